@@ -23,10 +23,10 @@ if TYPE_CHECKING:
     from wiggleroom._measures.error import prediction_error as prediction_error
     from wiggleroom._measures.noise import noise_variance as noise_variance
     from wiggleroom._measures.smoother import smoother_matrix as smoother_matrix
+    from wiggleroom._panel.panel import default_models as default_models
     from wiggleroom._selection.compare import compare as compare
     from wiggleroom._selection.comparison import Comparison as Comparison
     from wiggleroom._selection.grid_search import GridSearch as GridSearch
-    from wiggleroom._selection.panel import default_models as default_models
 
 __version__ = "0.1.0"
 
@@ -47,7 +47,7 @@ _HOMES = {
     "SubsetRegressor": "_estimators.subsets",
     "assess": "_measures.assess",
     "compare": "_selection.compare",
-    "default_models": "_selection.panel",
+    "default_models": "_panel.panel",
     "degrees_of_freedom": "_measures.df",
     "information_criteria": "_measures.criteria",
     "noise_variance": "_measures.noise",

@@ -17,10 +17,11 @@ from parallel_support import COMMAND, Killer, assert_identical, mixed_table, qui
 from sklearn.dummy import DummyRegressor
 
 import wiggleroom as wr
+from wiggleroom._cli import connection
 from wiggleroom._cli.main import main
-from wiggleroom._core import cluster as our_cluster
-from wiggleroom._core.errands import WorkerFailure
-from wiggleroom._core.runner import Runner
+from wiggleroom._parallel import cluster as our_cluster
+from wiggleroom._parallel.errands import WorkerFailure
+from wiggleroom._parallel.runner import Runner
 
 dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
@@ -190,7 +191,7 @@ def test_workers_without_our_version_are_refused(two_workers, capsys):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(our_cluster, "CONNECT_SECONDS", 1)
+    monkeypatch.setattr(connection, "CONNECT_SECONDS", 1)
     monkeypatch.setattr(our_cluster, "RESTART_SECONDS", 1)
 
 

@@ -19,10 +19,10 @@ from sklearn.svm import SVR
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import wiggleroom as wr
-from wiggleroom._core import progress, runner
-from wiggleroom._core.errands import WorkerFailure
-from wiggleroom._core.fitting import STOPPED_EARLY, solver_doubts
-from wiggleroom._core.runner import Runner
+from wiggleroom._core.fitting import STOPPED_EARLY, solver_diagnostics
+from wiggleroom._parallel import progress, runner
+from wiggleroom._parallel.errands import WorkerFailure
+from wiggleroom._parallel.runner import Runner
 
 BACKENDS = ["threading", "loky", pytest.param("multiprocessing", marks=pytest.mark.slow)]
 
@@ -88,7 +88,7 @@ def test_threads_keep_their_own_convergence_warnings_and_leave_no_trace():
 
     def fit(_, stops_early):
         time.sleep(0.02 * (not stops_early))  # First in, first out: the order that breaks catch_warnings.
-        with solver_doubts() as doubts:
+        with solver_diagnostics() as doubts:
             opened.wait(10)
             if stops_early:
                 warnings.warn("slow", ConvergenceWarning, stacklevel=1)

@@ -40,8 +40,8 @@ def path_of(model, X, y, values=None, weight=None):
     return family.fit(model, settings, data)
 
 
-def codes(doubts):
-    return {index: doubt.code for index, doubt in doubts.items()}
+def codes(diagnostics):
+    return {index: diagnostic.code for index, diagnostic in diagnostics.items()}
 
 
 def awkward(kind, X):
@@ -209,14 +209,14 @@ def test_separable_classes_get_the_models_own_fit_and_a_doubt(X, y):
     real = LogisticRegression(C=np.inf).fit(X, y)
     np.testing.assert_allclose(path.predict(X + 0.4).proba[0], real.predict_proba(X + 0.4), atol=1e-12)
     np.testing.assert_array_equal(path.estimator(0).coef_, real.coef_)
-    assert codes(path.doubts()) == codes(path.held_out().guards) == {0: "separation"}
+    assert codes(path.diagnostics()) == codes(path.held_out().guards) == {0: "separation"}
     assert path.df()[0] == 2 * max(y)
 
 
 @pytest.mark.parametrize("y", [[0, 0, 1, 0, 1, 1], [1, 1, 0, 1, 0, 0]])
 def test_overlapping_classes_have_a_likelihood(y):
     path = path_of(LogisticRegression(C=np.inf), STEPS, y)
-    assert not path.doubts()
+    assert not path.diagnostics()
     aic = -2 * np.log(path.fitted().proba[0, np.arange(6), y]).sum() + 2 * path.df()[0]
     assert aic == pytest.approx(8.955974, abs=1e-6)
 
@@ -225,7 +225,7 @@ def test_a_weak_penalty_on_separable_classes_is_guarded_but_keeps_its_likelihood
     X, y = load_wine(return_X_y=True)
     path = path_of(LogisticRegression(), scale(X), y, [0.1, 1e4])
     assert codes(path.held_out().guards) == {1: "separation"}
-    assert not path.doubts()
+    assert not path.diagnostics()
 
 
 def test_a_penalty_too_weak_for_the_solver_to_feel_gets_the_models_own_fit():
@@ -240,7 +240,7 @@ def test_separation_along_no_single_column_is_found():
     X, y = table(60, 2, 2)
     level = np.arange(60) == 0
     path = path_of(LogisticRegression(C=np.inf), np.c_[X, X[:, 0] + level], y)
-    assert codes(path.doubts()) == {0: "separation"}
+    assert codes(path.diagnostics()) == {0: "separation"}
 
 
 def test_near_interpolation_is_guarded():
@@ -252,8 +252,8 @@ def test_near_interpolation_is_guarded():
 
 def test_overdispersion_is_reported_only_where_it_is_present():
     X, y = table(300, 3, 0)
-    assert not path_of(PoissonRegressor(alpha=0), X, y, weight=np.full(300, 5.0)).doubts()
-    assert codes(path_of(PoissonRegressor(alpha=0), X, 3 * y).doubts()) == {0: "overdispersion"}
+    assert not path_of(PoissonRegressor(alpha=0), X, y, weight=np.full(300, 5.0)).diagnostics()
+    assert codes(path_of(PoissonRegressor(alpha=0), X, 3 * y).diagnostics()) == {0: "overdispersion"}
 
 
 @pytest.mark.parametrize(

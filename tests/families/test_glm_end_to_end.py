@@ -17,7 +17,7 @@ def noisy(n_classes):
 
 
 def codes(result):
-    return {doubt.code for doubt in result.diagnostics}
+    return {diagnostic.code for diagnostic in result.diagnostics}
 
 
 @pytest.mark.parametrize("model", UNPENALIZED)

@@ -106,7 +106,7 @@ def test_saturated_settings_are_guarded_and_left_unsolved():
     assert path._solver.solved < 30
     assert path.df()[0] == 40
     assert_allclose(path.fitted().values[0], y, atol=1e-4)
-    assert not path.doubts()
+    assert not path.diagnostics()
 
 
 @pytest.mark.parametrize("model", [MODELS[0], MODELS[3]], ids=repr)

@@ -72,10 +72,10 @@ def compare(
     if jobs == 0:
         raise ValueError("--jobs must be at least 1, or -1 for all cores.")
 
+    from wiggleroom._cli.connection import connect
     from wiggleroom._cli.panel_run import model_names, run_panel
-    from wiggleroom._core.cluster import connect
     from wiggleroom._core.losses import REGRESSION_LOSSES
-    from wiggleroom._core.progress import announce
+    from wiggleroom._parallel.progress import announce
     from wiggleroom._report.console import print_notes
     from wiggleroom._report.terminal import print_comparison, print_comparison_json
     from wiggleroom._tables.output import check_outputs

@@ -78,7 +78,7 @@ class Inputs:
         if self.file is not None and self.example is not None:
             raise ValueError(f"Give either a file or --example, not both; got the file {self.file!r}.")
 
-        from wiggleroom._core.progress import announce
+        from wiggleroom._parallel.progress import announce
 
         is_typed = self.file == "-" and sys.stdin.isatty()
         with announce("Reading the table", show=not is_typed):

@@ -42,7 +42,7 @@ class Interruption:
             try:
                 for worker in active_children():
                     worker.terminate()
-                if progress := sys.modules.get("wiggleroom._core.progress"):
+                if progress := sys.modules.get("wiggleroom._parallel.progress"):
                     progress.erase_progress()
                 os.write(2, b"wiggleroom: interrupted\n")
             finally:

@@ -10,10 +10,10 @@ from wiggleroom._core.data import Dataset
 from wiggleroom._core.options import check_choice
 from wiggleroom._core.splits import make_folds
 from wiggleroom._measures.context import Context
+from wiggleroom._panel.panel import NAMES, standard_panel
 from wiggleroom._selection.candidates import Entry, read_entries
 from wiggleroom._selection.compare import compare_in
 from wiggleroom._selection.comparison import Comparison
-from wiggleroom._selection.panel import NAMES, standard_panel
 from wiggleroom._selection.time_order import ExpandingFolds, count_latest
 from wiggleroom._tables.limits import MIN_ROWS
 from wiggleroom._tables.problem import Problem

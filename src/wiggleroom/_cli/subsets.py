@@ -47,8 +47,8 @@ def subsets(
     """
     problem = inputs.load()
 
-    from wiggleroom._core.progress import announce
     from wiggleroom._estimators.subsets import SubsetClassifier, SubsetRegressor
+    from wiggleroom._parallel.progress import announce
     from wiggleroom._report.console import print_json, print_notes
     from wiggleroom._report.subsets import as_record, print_table
 

@@ -1,1 +1,1 @@
-"""Checked data, losses, result types, diagnostics, plain formulas and the refit runner."""
+"""Checked data, splits, predictions, losses, likelihoods and results."""

@@ -25,4 +25,4 @@ class Diagnostic:
 
 def merge(*groups: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
     """Join diagnostics in order, dropping repeats."""
-    return tuple(dict.fromkeys(doubt for group in groups for doubt in group))
+    return tuple(dict.fromkeys(diagnostic for group in groups for diagnostic in group))

@@ -13,7 +13,7 @@ MIN_SHARE = 0.02
 FIRST_LOOK = 8  # Rows that differ in this many columns need no second look.
 
 
-def duplicate_doubts(data: Dataset) -> tuple[Diagnostic, ...]:
+def duplicate_diagnostics(data: Dataset) -> tuple[Diagnostic, ...]:
     """A doubt where many rows repeat another in X and y, more often than coarse columns would by chance."""
     if data.groups is not None or not count_columns(data.X):
         return ()

@@ -20,8 +20,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from wiggleroom._core.data import Dataset
 from wiggleroom._core.diagnostics import Diagnostic
-from wiggleroom._core.isolation import own_jobs_only, recorded_warnings, replay
 from wiggleroom._core.types import Floats, Model
+from wiggleroom._parallel.isolation import own_jobs_only, recorded_warnings, replay
 
 STOPPED_EARLY = Diagnostic(
     "not-converged", "The solver stopped before it converged. Scale the columns or raise max_iter."
@@ -163,9 +163,9 @@ def fit_in_place(model: Model, data: Dataset) -> tuple[Diagnostic, ...]:
     for values, find in ((data.weight, weight_keyword), (data.groups, _groups_keyword)):
         if values is not None and (keyword := find(model)):
             arguments[keyword] = values
-    with solver_doubts() as doubts, without_routing(bool(arguments)):
+    with solver_diagnostics() as diagnostics, without_routing(bool(arguments)):
         model.fit(data.X, data.y.copy(), **arguments)  # Centering y in place is an easy slip.
-    return tuple(doubts)
+    return tuple(diagnostics)
 
 
 def falls_short(reached: Floats, best: Floats, y: Floats) -> bool:
@@ -175,11 +175,11 @@ def falls_short(reached: Floats, best: Floats, y: Floats) -> bool:
 
 
 @contextmanager
-def solver_doubts() -> Iterator[list[Diagnostic]]:
+def solver_diagnostics() -> Iterator[list[Diagnostic]]:
     """Turn convergence warnings into a diagnostic, which is in the list once the block has ended."""
-    doubts: list[Diagnostic] = []
+    diagnostics: list[Diagnostic] = []
     with own_jobs_only(), recorded_warnings() as caught:
-        yield doubts
+        yield diagnostics
     others = [warning for warning in caught if not issubclass(warning.category, ConvergenceWarning)]
-    doubts += [STOPPED_EARLY] * (len(others) < len(caught))
+    diagnostics += [STOPPED_EARLY] * (len(others) < len(caught))
     replay(others)

@@ -165,13 +165,13 @@ def resolve_loss(loss: LossLike, data: Dataset, *, has_proba: bool) -> Loss:
     return fitting[loss]
 
 
-def loss_doubts(
+def loss_diagnostics(
     loss: Loss, losses: Floats, weight: Floats, name_row: Callable[[int], str]
 ) -> tuple[Diagnostic, ...]:
     """Doubts about the mean of one setting's `losses`. `name_row` says where the user finds one of them."""
-    doubts = []
+    diagnostics = []
     if loss.name == "log_loss" and (clipped := np.sum(losses >= -np.log(SMALLEST_PROBABILITY))):
-        doubts.append(
+        diagnostics.append(
             Diagnostic(
                 "clipped",
                 f"The true class got probability 0 in {clipped} of {len(losses)} rows. It was clipped to "
@@ -183,16 +183,16 @@ def loss_doubts(
             f"The loss is infinite in {infinite.size} rows, first at {name_row(int(infinite[0]))}: the "
             "model ruled out what happened. Use another loss, or a smoother model."
         )
-        doubts.append(Diagnostic("influential-row", message))
+        diagnostics.append(Diagnostic("influential-row", message))
     shares = weight * losses
     if loss.name != "zero_one" and shares.min() >= 0 and 0 < shares.sum() < np.inf:
         share = shares.max() / shares.sum()
         if share > np.clip(10 / len(shares), 0.25, 0.8):  # Among few rows, a large share is ordinary.
-            doubts.append(
+            diagnostics.append(
                 Diagnostic(
                     "influential-row",
                     f"One row ({name_row(int(shares.argmax()))}) carries {share:.0%} of the error, so the "
                     "error and its standard error are unsteady. Check that row.",
                 )
             )
-    return tuple(doubts)
+    return tuple(diagnostics)

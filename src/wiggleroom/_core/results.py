@@ -17,7 +17,10 @@ class Result:
         raise NotImplementedError
 
     def _all_lines(self) -> list[tuple[str, str]]:
-        return [*self._lines(), *(("doubt", str(doubt)) for doubt in getattr(self, "diagnostics", ()))]
+        return [
+            *self._lines(),
+            *(("doubt", str(diagnostic)) for diagnostic in getattr(self, "diagnostics", ())),
+        ]
 
     def __repr__(self) -> str:
         lines = self._all_lines()

@@ -84,7 +84,7 @@ class Path(ABC):
         """For the first setting, the matrix H with fit = H y, where the model is linear in y."""
         return None
 
-    def doubts(self) -> dict[int, Diagnostic]:
+    def diagnostics(self) -> dict[int, Diagnostic]:
         """Doubts about the fits themselves, by position. ``"separation"`` withholds the likelihood."""
         return {}
 

@@ -12,10 +12,10 @@ from sklearn.utils.validation import validate_data
 from wiggleroom._core.data import Dataset
 from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.fitting import fit_in_place
-from wiggleroom._core.isolation import limit_threads
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Model, Setting
 from wiggleroom._families.base import Declined, HeldOut, Path, dense_matrix
+from wiggleroom._parallel.isolation import limit_threads
 from wiggleroom._solvers.glm_path import PenaltyPath
 from wiggleroom._solvers.glm_problem import MAX_HESSIAN_SIZE
 from wiggleroom._solvers.linear_losses import count_responses, predicted_classes
@@ -122,7 +122,7 @@ class _GlmPath(Path):
             guards={index: guard for index, place in enumerate(self._places) if (guard := guards[place])},
         )
 
-    def doubts(self) -> dict[int, Diagnostic]:
+    def diagnostics(self) -> dict[int, Diagnostic]:
         return dict.fromkeys(np.flatnonzero(self._path.separated[self._places]).tolist(), self.no_optimum)
 
     def estimator(self, index: int) -> Model | None:
@@ -203,20 +203,20 @@ class CountPath(_GlmPath):
     def _predictions(self, scores: Floats) -> Predictions:
         return Predictions(np.exp(np.minimum(scores[:, 0], 300)))  # A row of leverage 1 may have any score.
 
-    def doubts(self) -> dict[int, Diagnostic]:
-        data, doubts = self.data, {}
+    def diagnostics(self) -> dict[int, Diagnostic]:
+        data, diagnostics = self.data, {}
         for index, (mean, df) in enumerate(zip(self.fitted().values, self.df(), strict=True)):
             pearson = data.n * np.average(
                 (data.target - mean) ** 2 / np.maximum(mean, 1e-100), weights=data.weight
             )
             left = data.n - df
             if left >= 1 and pearson > MAX_DISPERSION * left and chdtrc(left, pearson) < DISPERSION_LEVEL:
-                doubts[index] = Diagnostic(
+                diagnostics[index] = Diagnostic(
                     "overdispersion",
                     f"The counts vary {pearson / left:.1f} times as much as a Poisson model allows, so its "
                     "likelihood criteria favor too large a model. Rank by error instead.",
                 )
-        return doubts | super().doubts()
+        return diagnostics | super().diagnostics()
 
 
 def _affordable_matrix(data: Dataset, selects: bool) -> Floats:

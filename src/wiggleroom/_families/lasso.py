@@ -74,7 +74,7 @@ class LassoPath(Path):
     def df(self) -> Floats:
         return np.array([self._df_at(place) for place in range(len(self._alphas))])[self._places]
 
-    def doubts(self) -> dict[int, Diagnostic]:
+    def diagnostics(self) -> dict[int, Diagnostic]:
         self._solver.finish()
         doubtful = np.flatnonzero(np.isin(self._places, self._solver.unconverged))
         return dict.fromkeys(doubtful.tolist(), STOPPED_EARLY)

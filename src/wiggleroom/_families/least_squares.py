@@ -57,15 +57,15 @@ class RidgePath(Path):
     def smoother(self) -> Floats | None:
         return None if self.data.n_classes else self.solution.smoother()
 
-    def doubts(self) -> dict[int, Diagnostic]:
+    def diagnostics(self) -> dict[int, Diagnostic]:
         if not (lost := self.solution.lost_rank):
             return {}
-        doubt = Diagnostic(
+        diagnostic = Diagnostic(
             "rank-deficient",
             f"The columns differ so much in scale that the solver's tol dropped {lost} real "
             f"direction{'s' * (lost > 1)}. The numbers describe that smaller fit. Standardize the columns.",
         )
-        return dict.fromkeys(range(len(self.solution.df)), doubt)
+        return dict.fromkeys(range(len(self.solution.df)), diagnostic)
 
     def require_reached(self, model: Model, index: int) -> None:
         """Decline if an iterative solver stops short of this setting's optimum, as it does on raw powers."""

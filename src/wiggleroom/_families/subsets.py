@@ -37,7 +37,7 @@ class SubsetPath(Path):
         scores = outputs("decision_function")
         return Predictions(Predictions.from_scores(scores).values, outputs("predict_proba"), scores)
 
-    def doubts(self) -> dict[int, Diagnostic]:
+    def diagnostics(self) -> dict[int, Diagnostic]:
         return {
             index: model.diagnostics_[0] for index, model in enumerate(self._models) if model.diagnostics_
         }

@@ -12,11 +12,11 @@ from sklearn.utils import get_tags
 from wiggleroom._core.data import Dataset, check_data, check_features, count_rows
 from wiggleroom._core.design import count_columns, numeric_design
 from wiggleroom._core.diagnostics import Diagnostic
-from wiggleroom._core.duplicates import duplicate_doubts
+from wiggleroom._core.duplicates import duplicate_diagnostics
 from wiggleroom._core.fitting import draw_seed, kind_of, seeded_clone, will_offer
-from wiggleroom._core.runner import Runner
 from wiggleroom._core.splits import check_splits
 from wiggleroom._core.types import Features, Floats, Ints, Model
+from wiggleroom._parallel.runner import Runner
 
 SMALL_TABLE_CELLS = 100_000
 
@@ -94,7 +94,7 @@ class Context:
 
     @cached_property
     def duplicates(self) -> tuple[Diagnostic, ...]:
-        return duplicate_doubts(self.data)
+        return duplicate_diagnostics(self.data)
 
 
 def are_classifiers(models: Sequence[Model]) -> bool:

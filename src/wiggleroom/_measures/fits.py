@@ -12,14 +12,14 @@ from sklearn.base import clone
 
 from wiggleroom._core.data import Dataset, count_rows
 from wiggleroom._core.diagnostics import Diagnostic
-from wiggleroom._core.errands import WorkerFailure
-from wiggleroom._core.fitting import fit_in_place, solver_doubts, weight_keyword
-from wiggleroom._core.isolation import own_jobs_only
+from wiggleroom._core.fitting import fit_in_place, solver_diagnostics, weight_keyword
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Model
 from wiggleroom._families.base import Declined
 from wiggleroom._families.pipelines import Head, dissect, with_last
 from wiggleroom._measures.branches import Branch
+from wiggleroom._parallel.errands import WorkerFailure
+from wiggleroom._parallel.isolation import own_jobs_only
 
 # After any of these, real fits decide: they succeed, or fail in the model's own words.
 NO_PATH = (Declined, TypeError, ValueError)
@@ -33,7 +33,7 @@ class PathFit:
         self._anatomy = dissect(self._model)
         if weight_keyword(self._model) is None:
             data = replace(data, weight=None)
-        with solver_doubts() as self.solver_doubts:
+        with solver_diagnostics() as self.solver_diagnostics:
             self.head = Head(self._anatomy, data)
             self.path = branch.family.fit(self._anatomy.last, branch.settings, self.head.data)
 
@@ -85,7 +85,7 @@ def predict_branch(
             return Outcome(
                 served=list(branch.positions),
                 predictions=predictions,
-                doubts=dict.fromkeys(branch.positions, tuple(fit.solver_doubts)),
+                doubts=dict.fromkeys(branch.positions, tuple(fit.solver_diagnostics)),
                 n_fits=1,
                 fit_seconds=seconds,
             )

@@ -9,7 +9,7 @@ import numpy as np
 from wiggleroom._core.data import Dataset
 from wiggleroom._core.diagnostics import Diagnostic, merge
 from wiggleroom._core.loss_matrix import LossMatrix
-from wiggleroom._core.losses import Loss, loss_doubts
+from wiggleroom._core.losses import Loss, loss_diagnostics
 from wiggleroom._core.results import Estimate
 from wiggleroom._core.splits import Fold
 from wiggleroom._core.types import Floats
@@ -74,7 +74,7 @@ class Scores:
         of_loss: tuple[Diagnostic, ...] = ()
         if matrix.per_row:
             rows = study.data.rows[matrix.columns]
-            of_loss = loss_doubts(
+            of_loss = loss_diagnostics(
                 self.losses[0],
                 matrix.losses[position],
                 matrix.weight,

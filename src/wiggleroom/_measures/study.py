@@ -9,7 +9,6 @@ from wiggleroom._core.data import Dataset, take_rows
 from wiggleroom._core.design import count_columns
 from wiggleroom._core.diagnostics import Diagnostic, merge
 from wiggleroom._core.fitting import STOPPED_EARLY, falls_short, fit_in_place, weight_keyword, will_offer
-from wiggleroom._core.isolation import limit_threads
 from wiggleroom._core.losses import Loss
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Model, Setting
@@ -17,6 +16,7 @@ from wiggleroom._measures.branches import Branch, plan_branches
 from wiggleroom._measures.context import Context
 from wiggleroom._measures.fits import Outcome, predict_branch, predict_model
 from wiggleroom._measures.survey import Survey, audit_rows, survey_branch
+from wiggleroom._parallel.isolation import limit_threads
 
 WEIGHTS_IGNORED = Diagnostic(
     "weights-ignored", "The model takes no sample weights. It was fitted without them, and scored with them."

@@ -91,9 +91,9 @@ def survey_branch(data: Dataset, task: tuple[Branch, Sequence[Loss]]) -> Survey:
     survey = Survey()
     try:
         fit = PathFit(branch, data)
-        survey.n_columns, found = count_columns(fit.head.data.X), fit.path.doubts()
+        survey.n_columns, found = count_columns(fit.head.data.X), fit.path.diagnostics()
         for index in range(len(branch.settings)):
-            survey.doubts[index] = (*fit.solver_doubts, *([found[index]] if index in found else []))
+            survey.doubts[index] = (*fit.solver_diagnostics, *([found[index]] if index in found else []))
         if branch.sees_through:
             with suppress(Declined):
                 survey.df, survey.df_is_rough = fit.path.df(), fit.path.df_is_rough()

@@ -1,1 +1,1 @@
-"""Many models: grid search, comparison and the standard panel."""
+"""Many models: tuning, the searches and the comparison."""

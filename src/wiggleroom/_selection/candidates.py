@@ -9,7 +9,6 @@ from sklearn.model_selection import ParameterGrid
 
 from wiggleroom._core.data import take_rows
 from wiggleroom._core.diagnostics import Diagnostic, merge
-from wiggleroom._core.errands import WorkerFailure
 from wiggleroom._core.losses import LOSSES, Loss, Truth
 from wiggleroom._core.results import Estimate
 from wiggleroom._core.types import Floats, Model, Setting
@@ -19,6 +18,7 @@ from wiggleroom._measures.folds import pool
 from wiggleroom._measures.noise import Noise
 from wiggleroom._measures.scores import Scores
 from wiggleroom._measures.study import Study
+from wiggleroom._parallel.errands import WorkerFailure
 from wiggleroom._selection.criterion import Judgement, judge
 from wiggleroom._selection.picking import grid_edge_doubts, rank_order
 

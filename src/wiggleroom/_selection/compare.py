@@ -11,10 +11,8 @@ from numpy.typing import ArrayLike
 
 from wiggleroom._core.data import Dataset
 from wiggleroom._core.diagnostics import Diagnostic
-from wiggleroom._core.errands import WorkerFailure
 from wiggleroom._core.losses import Loss, LossLike, resolve_loss
 from wiggleroom._core.options import check_choice
-from wiggleroom._core.progress import announce
 from wiggleroom._core.results import Estimate
 from wiggleroom._core.splits import Fold, holdout, holdout_splitter, is_ordered, make_folds
 from wiggleroom._core.types import Features
@@ -24,6 +22,8 @@ from wiggleroom._measures.error import check_method
 from wiggleroom._measures.noise import Noise
 from wiggleroom._measures.shortcuts import has_shortcut
 from wiggleroom._measures.study import Study
+from wiggleroom._parallel.errands import WorkerFailure
+from wiggleroom._parallel.progress import announce
 from wiggleroom._selection.candidates import (
     LARGE_TABLE,
     TRAINING_SAMPLE,

@@ -21,7 +21,7 @@ from wiggleroom._core.fitting import (
     seeded_clone,
     seeded_grid,
     seeded_splitter,
-    solver_doubts,
+    solver_diagnostics,
     weight_keyword,
     without_routing,
 )
@@ -114,7 +114,7 @@ class SearchRun:
             refit = self.study.refit(position)
             return refit.model, refit.doubts
         model = seeded_clone(configure(self._model, self._settings[position]), self.seed)
-        with solver_doubts() as doubts, without_routing(self._weight is not None):
+        with solver_diagnostics() as doubts, without_routing(self._weight is not None):
             model.fit(self._X, *([] if self._y is None else [self._y]), **self._fit_params(model))
         return model, tuple(doubts)
 

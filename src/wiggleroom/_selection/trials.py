@@ -12,7 +12,6 @@ from sklearn.model_selection import GridSearchCV
 
 from wiggleroom._core.criteria import LIKELIHOOD_CRITERIA
 from wiggleroom._core.diagnostics import Diagnostic, merge
-from wiggleroom._core.isolation import recorded_warnings
 from wiggleroom._core.loss_matrix import LossMatrix
 from wiggleroom._core.losses import Truth
 from wiggleroom._core.types import Floats
@@ -22,6 +21,7 @@ from wiggleroom._measures.scores import Scores
 from wiggleroom._measures.shortcuts import has_shortcut
 from wiggleroom._measures.study import Study
 from wiggleroom._measures.training import score_training
+from wiggleroom._parallel.isolation import recorded_warnings
 from wiggleroom._selection.criterion import check_comparable, judge
 from wiggleroom._selection.picking import akaike_weights
 from wiggleroom._selection.scoring import Metric, name_scorers

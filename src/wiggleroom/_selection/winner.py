@@ -7,7 +7,7 @@ import numpy as np
 from wiggleroom._core.data import Dataset, take_rows
 from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.loss_matrix import LossMatrix
-from wiggleroom._core.losses import Loss, Truth, loss_doubts
+from wiggleroom._core.losses import Loss, Truth, loss_diagnostics
 from wiggleroom._core.results import Estimate
 from wiggleroom._core.splits import Fold
 from wiggleroom._measures.fits import predict_model
@@ -56,7 +56,7 @@ def error_on_test_rows(winner: Candidate, whole: Dataset, test: Fold, loss: Loss
     if loss.per_row:
         matrix, pointwise = LossMatrix.of_rows(losses, whole, rows), np.full(study.context.n_input, np.nan)
         pointwise[whole.rows[rows]] = losses[0]
-        doubts = loss_doubts(
+        doubts = loss_diagnostics(
             loss, losses[0], matrix.weight, lambda at: study.context.name_row(whole.rows[rows[at]])
         )
     return Estimate(

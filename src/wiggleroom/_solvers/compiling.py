@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from wiggleroom._core.progress import announce
+from wiggleroom._parallel.progress import announce
 
 
 def compiling(loop: Any, purpose: str) -> AbstractContextManager[object]:

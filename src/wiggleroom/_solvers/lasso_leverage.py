@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from wiggleroom._core.isolation import limit_threads
 from wiggleroom._core.types import Floats, Ints, Mask
+from wiggleroom._parallel.isolation import limit_threads
 from wiggleroom._solvers.inverse_root import Change, InverseRoot
 
 _BLOCK_ROWS = 256

@@ -3,9 +3,9 @@
 import numpy as np
 from sklearn.linear_model import enet_path
 
-from wiggleroom._core.fitting import solver_doubts
-from wiggleroom._core.isolation import limit_threads
+from wiggleroom._core.fitting import solver_diagnostics
 from wiggleroom._core.types import Floats
+from wiggleroom._parallel.isolation import limit_threads
 from wiggleroom._solvers.active_set import ActiveSet, Stalled
 from wiggleroom._solvers.lasso_leverage import Columns, ridged_leverages, running_leverages
 
@@ -135,7 +135,7 @@ class PathSolver:
         index = self.solved
         self.X = np.asfortranarray(self.X)
         total = self.l1[index] + self.l2[index]
-        with solver_doubts() as doubts:
+        with solver_diagnostics() as diagnostics:
             _, coefs, _ = enet_path(
                 self.X,
                 self.y,
@@ -149,6 +149,6 @@ class PathSolver:
                 max_iter=1000,
             )
         self.coefs[index] = coefs[:, 0]
-        if doubts:
+        if diagnostics:
             self.unconverged.append(index)
         self.solved += 1

@@ -79,8 +79,8 @@ def bound(
         proven = n <= _MAX_ROWS and value >= _tail_inversion(error, n, h, delta)
     else:
         value, proven = _tail_inversion(error, n, h, delta), True
-    doubts = () if proven else (Diagnostic("unproven", _DOUBTS[method]),)
-    return Bound(value=value, proven=proven, method=method, delta=delta, diagnostics=doubts)
+    diagnostics = () if proven else (Diagnostic("unproven", _DOUBTS[method]),)
+    return Bound(value=value, proven=proven, method=method, delta=delta, diagnostics=diagnostics)
 
 
 def sample_size(

@@ -73,7 +73,7 @@ def certify(
     ):
         log_growth = None
     training, scored = (data, data) if log_growth else _split(data, test_size, seed)
-    doubts = fit_in_place(fitted, training)
+    diagnostics = fit_in_place(fitted, training)
     n_errors = int(np.count_nonzero(np.ravel(fitted.predict(scored.X)) != scored.y))
     if log_growth:
         value = inequalities.hypergeometric(n_errors, data.n, log_growth, delta)
@@ -84,7 +84,7 @@ def certify(
         message = (
             f"The guarantee is no better than guessing the majority class, which errs on {baseline:.3g}."
         )
-        doubts += (Diagnostic("vacuous", message),)
+        diagnostics += (Diagnostic("vacuous", message),)
     return Certificate(
         value=value,
         method="vc" if log_growth else "holdout",
@@ -94,7 +94,7 @@ def certify(
         baseline=baseline,
         vacuous=value >= baseline,
         delta=delta,
-        diagnostics=doubts,
+        diagnostics=diagnostics,
     )
 
 

@@ -12,8 +12,8 @@ from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.fitting import draw_seed
 from wiggleroom._core.options import check_count
 from wiggleroom._core.results import Estimate
-from wiggleroom._core.runner import Runner
 from wiggleroom._core.types import Features, Floats, Model
+from wiggleroom._parallel.runner import Runner
 from wiggleroom.vc._learner import classifier_copy
 
 _N_SIZES = 10

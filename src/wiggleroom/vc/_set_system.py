@@ -73,7 +73,7 @@ class SetSystem(HypothesisClass):
         return len(set(map(bytes, np.packbits(self._table(points), axis=1))))
 
     def _dimension(self, time_limit: float | None) -> Dimension:
-        from wiggleroom._core.progress import announce
+        from wiggleroom._parallel.progress import announce
         from wiggleroom._solvers import shattered_set
 
         with announce("Compiling the search for shattered sets"):

@@ -4,31 +4,21 @@ joblib's Dask backend only supplies the client. Its own dispatch scatters the da
 refits, loses it with the worker that holds it, and ignores `n_jobs`.
 """
 
-import asyncio
-import logging
 import operator
 import pickle
-import re
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from importlib.metadata import version
 from itertools import chain, cycle, islice, zip_longest
 from typing import Any
 
-from joblib import parallel_config
+from wiggleroom._parallel.errands import Errand, Reply, WorkerFailure, dumps, run_packed
 
-from wiggleroom._core.errands import Errand, Reply, WorkerFailure, dumps, run_packed
-from wiggleroom._core.options import import_extra
-
-CONNECT_SECONDS = 4
 RESTART_SECONDS = 30  # How long a cluster that has lost all its workers gets to start another.
 BATCHES_PER_THREAD = 8  # Enough to even out the load, and few enough that short tasks are worth the trip.
-
-_ADDRESS = re.compile(r"((tcp|tls|ws|wss)://)?([\w.-]+|\[[\w:.%]+\]):(?P<port>[0-9]{1,5})")
 
 
 class Cluster:
@@ -133,36 +123,3 @@ class Cluster:
                 raise WorkerFailure(f"The worker at {worker} needs {ours} installed: {theirs}.")
             if isinstance(theirs, str) and theirs != ours:
                 raise WorkerFailure(f"The worker at {worker} has {theirs}. Install {ours} there, as here.")
-
-
-@contextmanager
-def connect(address: str) -> Iterator[None]:
-    """For the command line: check the cluster at `address`, and run the block's refits on it."""
-    distributed = import_extra("distributed", extra="dask", purpose="--scheduler")
-    logging.disable()  # Dask logs tracebacks of what it also raises, even as the process exits.
-    match = _ADDRESS.fullmatch(address)
-    if match is None or not 0 < int(match["port"]) < 2**16:
-        raise ValueError(f"--scheduler must be an address such as tcp://HOST:8786; got {address!r}.")
-    try:
-        asyncio.run(asyncio.wait_for(_greet(address), CONNECT_SECONDS))
-        client = distributed.Client(address, timeout=2 * CONNECT_SECONDS, set_as_default=False)
-    except Exception as error:  # Whatever else listens there may answer anything.
-        raise ConnectionError(
-            f"Cannot reach a Dask scheduler at {address}. Use the address that `dask scheduler` printed."
-        ) from error
-    with client:
-        try:
-            Cluster(client, CONNECT_SECONDS)
-        except WorkerFailure as failure:
-            raise ConnectionError(failure) from None
-        with parallel_config(backend="dask", client=client, wait_for_workers_timeout=RESTART_SECONDS):
-            yield
-
-
-async def _greet(address: str) -> None:
-    """A client's own timeout does not cover a port that accepts and stays silent, as a dashboard's does."""
-    from distributed import Security, rpc
-
-    async with rpc(address, connection_args=Security().get_connection_args("client")) as peer:
-        if (kind := (await peer.identity())["type"]) != "Scheduler":
-            raise ConnectionError(f"A {kind} answered.")

@@ -14,8 +14,8 @@ import cloudpickle
 import numpy as np
 from sklearn import config_context, get_config
 
-from wiggleroom._core.isolation import limit_threads, own_jobs_only, recorded_warnings, replay
-from wiggleroom._core.progress import muted
+from wiggleroom._parallel.isolation import limit_threads, own_jobs_only, recorded_warnings, replay
+from wiggleroom._parallel.progress import muted
 
 
 class WorkerFailure(BrokenExecutor):

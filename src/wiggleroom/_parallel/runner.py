@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
 
-from wiggleroom._core.cluster import Cluster
-from wiggleroom._core.errands import Errand, Pickled, Reply, WorkerFailure, dumps, run_packed
-from wiggleroom._core.isolation import limit_threads, own_jobs_only
-from wiggleroom._core.progress import Step, announce
+from wiggleroom._parallel.cluster import Cluster
+from wiggleroom._parallel.errands import Errand, Pickled, Reply, WorkerFailure, dumps, run_packed
+from wiggleroom._parallel.isolation import limit_threads, own_jobs_only
+from wiggleroom._parallel.progress import Step, announce
 
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")

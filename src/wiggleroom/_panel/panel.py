@@ -20,10 +20,10 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from wiggleroom._core.class_codes import are_class_codes
 from wiggleroom._core.data import Dataset, check_data
-from wiggleroom._core.isolation import own_jobs_only
 from wiggleroom._core.options import check_choice
 from wiggleroom._core.types import Features, Floats, Model
-from wiggleroom._selection.preparation import Preparation
+from wiggleroom._panel.preparation import Preparation
+from wiggleroom._parallel.isolation import own_jobs_only
 
 NAMES = ("baseline", "linear", "ridge", "lasso", "splines", "neighbors", "tree", "forest", "boosting")
 N_PENALTIES = 30

@@ -1,0 +1,1 @@
+"""The standard models, and the preparation of their columns."""

@@ -1,0 +1,1 @@
+"""Workers, Dask, isolation and progress. No statistics."""
