@@ -1,7 +1,8 @@
 """The interface that a model family fills in. Every part of it is optional."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal
@@ -13,8 +14,10 @@ from sklearn.utils import check_array
 from wiggleroom._core.data import Dataset
 from wiggleroom._core.design import MAX_DENSE_CELLS
 from wiggleroom._core.diagnostics import Diagnostic
+from wiggleroom._core.fitting import fit_in_place
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Mask, Model, Setting
+from wiggleroom._families.options import unexamined
 
 Shortcut = Literal["loo", "alo", "oob"]
 Likelihood = Literal["gaussian", "categorical", "poisson"]
@@ -23,6 +26,19 @@ Prior = Literal["flat", "gaussian"]
 
 class Declined(Exception):
     """The family cannot serve this case, for the reason given. The caller refits instead."""
+
+
+@contextmanager
+def declining() -> Iterator[None]:
+    """Turn a failure of the user's model, function or data into `Declined`.
+
+    Real fits then succeed, or fail in the model's own words. Keep our own arithmetic outside the block, so
+    that a bug in it is seen.
+    """
+    try:
+        yield
+    except Exception as error:
+        raise Declined(str(error)) from error
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -102,6 +118,10 @@ class Family:
         The exact classes served. A subclass may fit differently, so it is not.
     path_parameters
         The parameters that may differ among the settings of one path.
+    examined
+        The parameters whose every value `covers` and `fit` allow for. Any other must be at its default.
+    solver_parameters
+        The parameters that say how the model seeks its optimum, which an `own_solver` path cannot tell apart.
     shortcut
         The best that `Path.held_out` gives, or None if it gives nothing.
     has_df
@@ -114,10 +134,16 @@ class Family:
 
     types: ClassVar[tuple[type, ...]] = ()
     path_parameters: ClassVar[tuple[str, ...]] = ()
+    examined: ClassVar[frozenset[str]] = frozenset()
+    solver_parameters: ClassVar[tuple[str, ...]] = ()
     shortcut: ClassVar[Shortcut | None] = None
     has_df: ClassVar[bool] = False
     own_solver: ClassVar[bool] = False
     scorer: ClassVar[str | None] = None
+
+    def serves(self, model: Model, setting: Setting) -> bool:
+        """Whether `covers` says yes, and the model sets no option that we have not examined."""
+        return bool(self.types) and not unexamined(model, self.examined) and self.covers(model, setting)
 
     def covers(self, model: Model, setting: Setting) -> bool:
         """Whether `fit` serves `model` with these path parameters. Say no to invalid values too.
@@ -161,7 +187,14 @@ def dense_matrix(X: Features) -> Floats:
         if X.shape[0] * X.shape[1] > MAX_DENSE_CELLS:
             raise Declined("the sparse matrix is too large to make dense")
         X = X.toarray()
-    return check_array(X, dtype=np.float64)
+    with declining():
+        return check_array(X, dtype=np.float64)
+
+
+def fit_or_decline(model: Model, data: Dataset) -> tuple[Diagnostic, ...]:
+    """Fit a copy of the user's model, and return its solver's diagnostics."""
+    with declining():
+        return fit_in_place(model, data)
 
 
 def is_number(value: Any, low: float = 0.0, high: float = np.inf) -> bool:

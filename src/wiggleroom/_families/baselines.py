@@ -9,6 +9,7 @@ from wiggleroom._core.data import Dataset, count_rows
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Model, Setting
 from wiggleroom._families.base import Family, HeldOut, Path, Prior
+from wiggleroom._families.options import names
 
 
 class MeanPath(Path):
@@ -42,6 +43,7 @@ class MeanPath(Path):
 
 class BaselineFamily(Family):
     types = (DummyRegressor, DummyClassifier)
+    examined = names("strategy constant quantile random_state")
     shortcut = "loo"
     has_df = True
 

@@ -13,10 +13,10 @@ from sklearn.ensemble import (
 )
 
 from wiggleroom._core.data import Dataset
-from wiggleroom._core.fitting import fit_in_place
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Model, Setting
-from wiggleroom._families.base import Family, Path, is_count
+from wiggleroom._families.base import Family, Path, declining, fit_or_decline, is_count
+from wiggleroom._families.options import names
 
 
 class Boosting(Family):
@@ -29,6 +29,13 @@ class Boosting(Family):
         HistGradientBoostingClassifier,
     )
     path_parameters = ("n_estimators", "max_iter")  # Each model has one of the two.
+    examined = names(
+        "criterion max_depth min_samples_split min_samples_leaf min_weight_fraction_leaf max_features "
+        "max_leaf_nodes min_impurity_decrease ccp_alpha random_state loss learning_rate n_estimators "
+        "subsample init alpha verbose warm_start validation_fraction n_iter_no_change tol quantile max_iter "
+        "l2_regularization max_bins categorical_features monotonic_cst interaction_cst early_stopping "
+        "scoring class_weight"
+    )
 
     def covers(self, model: Model, setting: Setting) -> bool:
         # A loss object has its own link from scores to probabilities.
@@ -44,7 +51,7 @@ class BoostingPath(Path):
         (name,) = settings[0]
         self._rounds = [setting[name] for setting in settings]
         self._longest = clone(model).set_params(**{name: max(self._rounds)})
-        fit_in_place(self._longest, data)
+        fit_or_decline(self._longest, data)
 
     def predict(self, X: Features) -> Predictions:
         model = self._longest
@@ -65,7 +72,8 @@ class BoostingPath(Path):
     def _pick(self, stages: Iterable[Floats]) -> Floats:
         """Each setting's stage, or the last one if the run stopped before it."""
         wanted, kept = set(self._rounds), {}
-        for rounds, stage in enumerate(stages, start=1):
-            if rounds in wanted:
-                kept[rounds] = stage
+        with declining():  # The model checks X as it gives its first stage.
+            for rounds, stage in enumerate(stages, start=1):
+                if rounds in wanted:
+                    kept[rounds] = stage
         return np.stack([kept.get(rounds, stage) for rounds in self._rounds])

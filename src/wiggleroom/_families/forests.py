@@ -23,10 +23,20 @@ from sklearn.utils import check_array
 
 from wiggleroom._core.data import Dataset
 from wiggleroom._core.diagnostics import Diagnostic
-from wiggleroom._core.fitting import fit_in_place
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Ints, Model, Setting
-from wiggleroom._families.base import Declined, Family, HeldOut, Path, Shortcut, is_count
+from wiggleroom._families import trees
+from wiggleroom._families.base import (
+    Declined,
+    Family,
+    HeldOut,
+    Path,
+    Shortcut,
+    declining,
+    fit_or_decline,
+    is_count,
+)
+from wiggleroom._families.options import names, unexamined
 
 _BAGGING = (BaggingRegressor, BaggingClassifier)
 _TREES = (DecisionTreeRegressor, DecisionTreeClassifier, ExtraTreeRegressor, ExtraTreeClassifier)
@@ -48,12 +58,17 @@ class Forests(Family):
         *_BAGGING,
     )
     path_parameters = ("n_estimators",)
+    examined = names(
+        "criterion max_depth min_samples_split min_samples_leaf min_weight_fraction_leaf max_features "
+        "max_leaf_nodes min_impurity_decrease ccp_alpha random_state n_estimators bootstrap oob_score "
+        "n_jobs verbose warm_start class_weight max_samples monotonic_cst estimator bootstrap_features"
+    )
     shortcut = "oob"
 
     def covers(self, model: Model, setting: Setting) -> bool:
-        return is_count(setting["n_estimators"]) and (
-            model.estimator is None or type(model.estimator) in _TREES
-        )
+        tree = model.estimator
+        known = tree is None or (type(tree) in _TREES and not unexamined(tree, trees.Trees.examined))
+        return known and is_count(setting["n_estimators"])
 
     def shortcut_for(self, model: Model) -> Shortcut | None:
         return self.shortcut if model.bootstrap else None
@@ -67,7 +82,7 @@ class ForestPath(Path):
         super().__init__(data)
         self._sizes = sizes
         self._largest = clone(model).set_params(n_estimators=int(sizes.max()))
-        fit_in_place(self._largest, data)
+        fit_or_decline(self._largest, data)
 
     def predict(self, X: Features) -> Predictions:
         return self._vote(X)[0]
@@ -100,7 +115,8 @@ class ForestPath(Path):
     def _vote(self, X: Features, bags: list[Ints] | None = None) -> tuple[Predictions, Ints]:
         """Each size's mean over the trees whose bag lacks the row, and how many such trees there are."""
         # Checked once here, since each tree's own check would cost more than its prediction.
-        X = check_array(X, dtype=np.float32, accept_sparse="csr", ensure_all_finite="allow-nan")
+        with declining():
+            X = check_array(X, dtype=np.float32, accept_sparse="csr", ensure_all_finite="allow-nan")
         n = X.shape[0]
         total, count = np.zeros((n, max(self.data.n_classes, 1))), np.zeros(n, dtype=np.intp)
         means, votes = np.empty((len(self._sizes), *total.shape)), np.empty((len(self._sizes), n), np.intp)
@@ -117,4 +133,7 @@ class ForestPath(Path):
         tree = self._largest.estimators_[index]
         if isinstance(self._largest, _BAGGING):
             X = X[:, self._largest.estimators_features_[index]]
-        return tree.tree_.value[:, 0].take(tree.apply(X, check_input=False), axis=0)
+        values = tree.tree_.value[:, 0]
+        if values.shape[1] < self.data.n_classes:  # A bagged tree may be fitted on its bag's rows alone.
+            values = values @ np.eye(self.data.n_classes)[tree.classes_.astype(np.intp)]
+        return values.take(tree.apply(X, check_input=False), axis=0)

@@ -13,6 +13,7 @@ from wiggleroom._core.types import Floats, Model, Setting
 from wiggleroom._estimators.logistic import LogisticClassifier, check_parameters
 from wiggleroom._families.base import Declined, Family, Likelihood, Path, Prior, is_count, is_number
 from wiggleroom._families.glm_paths import ClassPath, CountPath, SagaPath
+from wiggleroom._families.options import names
 
 _SMOOTH_SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky", "sag")
 _NAMED_PENALTIES = {None: 0.0, "l2": 0.0, "l1": 1.0}
@@ -28,11 +29,16 @@ class _GeneralizedLinear(Family):
     shortcut = "alo"
     has_df = True
     own_solver = True
+    solver_parameters = ("solver", "max_iter", "tol", "dual")
 
 
 class LogisticRegressions(_GeneralizedLinear):
     types = (LogisticRegression,)
     path_parameters = ("C",)
+    examined = names(
+        "penalty C l1_ratio dual tol fit_intercept intercept_scaling class_weight random_state solver "
+        "max_iter verbose warm_start n_jobs"
+    )
 
     def covers(self, model: Model, setting: Setting) -> bool:
         C, ratio = setting["C"], _l1_ratio(model)
@@ -80,6 +86,7 @@ class LogisticClassifiers(_GeneralizedLinear):
     """The gradient rules often stop well short of the optimum, on purpose, so they get real fits."""
 
     types = (LogisticClassifier,)
+    examined = names("loss alpha solver learning_rate fit_intercept max_iter tol batch_size random_state")
     path_parameters = ("alpha",)
 
     def covers(self, model: Model, setting: Setting) -> bool:
@@ -104,6 +111,7 @@ class LogisticClassifiers(_GeneralizedLinear):
 
 class PoissonRegressors(_GeneralizedLinear):
     types = (PoissonRegressor,)
+    examined = names("alpha fit_intercept solver max_iter tol warm_start verbose")
     path_parameters = ("alpha",)
     scorer = "d2_poisson"
 
@@ -135,19 +143,23 @@ def quadratic_prior(alpha: float) -> Prior:
 
 
 def _strength(model: Model, C: float) -> float:
-    return 0.0 if model.penalty is None else 1 / C
+    return 0.0 if _penalty(model) is None else 1 / C
+
+
+def _penalty(model: Model) -> object:
+    return getattr(model, "penalty", "deprecated")  # scikit-learn 1.10 removes it.
 
 
 def _l1_ratio(model: Model) -> float | None:
     """The L1 share of the penalty, or None if the options are invalid or contradict each other."""
-    ratio = model.l1_ratio
+    ratio, penalty = model.l1_ratio, _penalty(model)
     if not (ratio is None or is_number(ratio, 0, 1)):
         return None
-    if model.penalty == "deprecated":
+    if penalty == "deprecated":
         return ratio or 0.0
-    if model.penalty == "elasticnet":
+    if penalty == "elasticnet":
         return ratio if model.solver == "saga" else None
-    return _NAMED_PENALTIES.get(model.penalty) if isinstance(model.penalty, str | None) else None
+    return _NAMED_PENALTIES.get(penalty) if isinstance(penalty, str | None) else None
 
 
 def _is_valid(model: Model) -> bool:

@@ -11,10 +11,9 @@ from sklearn.utils.validation import validate_data
 
 from wiggleroom._core.data import Dataset
 from wiggleroom._core.diagnostics import Diagnostic
-from wiggleroom._core.fitting import fit_in_place
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Model, Setting
-from wiggleroom._families.base import Declined, HeldOut, Path, dense_matrix
+from wiggleroom._families.base import Declined, HeldOut, Path, dense_matrix, fit_or_decline
 from wiggleroom._parallel.isolation import limit_threads
 from wiggleroom._solvers.glm_path import PenaltyPath
 from wiggleroom._solvers.glm_problem import MAX_HESSIAN_SIZE
@@ -83,7 +82,7 @@ class _GlmPath(Path):
             if not (path.separated[place] or unfelt):
                 continue
             self._real_fits[place] = real = self._at(int(np.argmax(self._places == place)))
-            fit_in_place(real, data)
+            fit_or_decline(real, data)
             self._slopes[place], self._intercepts[place] = real.coef_, real.intercept_
 
     @abstractmethod
@@ -94,7 +93,7 @@ class _GlmPath(Path):
         X = dense_matrix(X)
         slopes = self._slopes[self._places]
         if X.shape[1] != slopes.shape[2]:
-            raise ValueError(f"X has {X.shape[1]} features, but the model was fitted on {slopes.shape[2]}.")
+            raise Declined(f"X has {X.shape[1]} features, but the model was fitted on {slopes.shape[2]}")
         scores = (slopes.reshape(-1, X.shape[1]) @ X.T).reshape(*slopes.shape[:2], len(X))
         scores += self._intercepts[self._places, :, None]
         return self._predictions(scores)

@@ -10,7 +10,17 @@ from sklearn.metrics import pairwise_kernels
 from wiggleroom._core.data import Dataset
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Model, Setting
-from wiggleroom._families.base import Declined, Family, HeldOut, Path, Prior, is_number
+from wiggleroom._families.base import (
+    Declined,
+    Family,
+    HeldOut,
+    Path,
+    Prior,
+    declining,
+    dense_matrix,
+    is_number,
+)
+from wiggleroom._families.options import names
 from wiggleroom._solvers.ridge import DualRidge
 
 MAX_CONDITION = 1e12  # A smaller penalty than this allows is lost in the kernel's rounding.
@@ -45,13 +55,15 @@ class KernelRidgePath(Path):
             options = model.kernel_params or {}
         else:
             options = {"gamma": model.gamma, "degree": model.degree, "coef0": model.coef0}
-        kernel = pairwise_kernels(X, self.data.X, metric=model.kernel, filter_params=True, **options)
-        return np.asarray(kernel, dtype=np.float64)
+        with declining():
+            kernel = pairwise_kernels(X, self.data.X, metric=model.kernel, filter_params=True, **options)
+        return dense_matrix(kernel)
 
 
 class KernelRidgeFamily(Family):
     types = (KernelRidge,)
     path_parameters = ("alpha",)
+    examined = names("alpha kernel gamma degree coef0 kernel_params")
     shortcut = "loo"
     has_df = True
 

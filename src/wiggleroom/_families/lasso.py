@@ -11,6 +11,7 @@ from wiggleroom._core.fitting import STOPPED_EARLY
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Model, Setting
 from wiggleroom._families.base import Family, HeldOut, Path, dense_matrix, is_count, is_number
+from wiggleroom._families.options import names
 from wiggleroom._solvers.lasso_leverage import hat_root
 from wiggleroom._solvers.lasso_path import PathSolver
 
@@ -23,9 +24,14 @@ class Lassos(Family):
 
     types = (Lasso, ElasticNet)
     path_parameters = ("alpha",)
+    examined = names(
+        "alpha l1_ratio fit_intercept precompute copy_X max_iter tol warm_start positive random_state "
+        "selection"
+    )
     shortcut = "alo"
     has_df = True
     own_solver = True
+    solver_parameters = ("max_iter", "tol", "selection")
 
     def covers(self, model: Model, setting: Setting) -> bool:
         flags = (model.fit_intercept, model.positive, model.precompute)

@@ -10,10 +10,21 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from wiggleroom._core.data import Dataset
 from wiggleroom._core.diagnostics import Diagnostic
-from wiggleroom._core.fitting import falls_short, fit_in_place
+from wiggleroom._core.fitting import falls_short
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Model, Setting
-from wiggleroom._families.base import Declined, Family, HeldOut, Path, Prior, dense_matrix, is_number
+from wiggleroom._families.base import (
+    Declined,
+    Family,
+    HeldOut,
+    Path,
+    Prior,
+    declining,
+    dense_matrix,
+    fit_or_decline,
+    is_number,
+)
+from wiggleroom._families.options import names
 from wiggleroom._solvers.ridge import predict_linear, solve_ridge
 
 _ITERATIVE = ("lsqr", "sparse_cg")
@@ -28,8 +39,9 @@ class RidgePath(Path):
         if data.n_classes:
             Y = np.where(np.arange(data.n_classes == 2, data.n_classes) == Y, 1.0, -1.0)
             if model.class_weight:
-                weight = weight * compute_sample_weight(model.class_weight, data.y)
-        if data.n_classes == 1 or not weight.all():
+                with declining():
+                    weight = weight * compute_sample_weight(model.class_weight, data.y)
+        if data.n_classes == 1 or not (weight > 0).all():
             raise Declined("a class has no weight")
         self._Y = Y
         # Balanced weights are learned from the rows, so they move when one is left out.
@@ -70,7 +82,7 @@ class RidgePath(Path):
     def require_reached(self, model: Model, index: int) -> None:
         """Decline if an iterative solver stops short of this setting's optimum, as it does on raw powers."""
         data = self.data
-        fit_in_place(model, data)
+        fit_or_decline(model, data)
         reached = (model.decision_function if data.n_classes else model.predict)(data.X)
         coef, intercept = self.solution.coef[:, index], self.solution.intercept[index]
         if falls_short(reached.reshape(data.n, -1), data.X @ coef + intercept, self._Y):
@@ -84,6 +96,7 @@ class RidgePath(Path):
 
 class LeastSquaresFamily(Family):
     types = (LinearRegression,)
+    examined = names("fit_intercept copy_X tol n_jobs positive")
     shortcut = "loo"
     has_df = True
 
@@ -104,6 +117,7 @@ class LeastSquaresFamily(Family):
 class RidgeFamily(Family):
     types = (Ridge, RidgeClassifier)
     path_parameters = ("alpha",)
+    examined = names("alpha fit_intercept copy_X max_iter tol class_weight solver positive random_state")
     shortcut = "loo"
     has_df = True
 

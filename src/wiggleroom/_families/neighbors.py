@@ -15,7 +15,8 @@ from wiggleroom._core.data import Dataset
 from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Ints, Mask, Model, Setting
-from wiggleroom._families.base import Declined, Family, HeldOut, Path, is_count
+from wiggleroom._families.base import Declined, Family, HeldOut, Path, declining, is_count
+from wiggleroom._families.options import names
 
 # With more ties than this, the order of the rows decides too many predictions.
 MAX_TIED_SHARE = 0.2
@@ -28,6 +29,7 @@ class Neighbors(Family):
 
     types = (KNeighborsRegressor, KNeighborsClassifier)
     path_parameters = ("n_neighbors",)
+    examined = names("n_neighbors weights algorithm leaf_size p metric metric_params n_jobs")
     shortcut = "loo"
     has_df = True
 
@@ -73,7 +75,8 @@ class NeighborPath(Path):
         search = clone(model).set_params(n_neighbors=int(ks.max()))
         if _brute_force_is_better(model, self._X):
             search.set_params(algorithm="brute")
-        self._search = search.fit(self._X, data.target)
+        with declining():
+            self._search = search.fit(self._X, data.target)
 
     def predict(self, X: Features) -> Predictions:
         X = _numbers(X)
@@ -144,7 +147,9 @@ class NeighborPath(Path):
         # k matters to the fit only through algorithm="auto", which turns to brute force at half the rows.
         kind = int(k >= self.data.n // 2)
         if kind not in self._searches:
-            self._searches[kind] = clone(self._model).set_params(n_neighbors=k).fit(self._X, self.data.target)
+            search = clone(self._model).set_params(n_neighbors=k)
+            with declining():
+                self._searches[kind] = search.fit(self._X, self.data.target)
         return _query(self._searches[kind], X, k)
 
     def _average(self, nearest: Nearest, ks: Ints) -> Floats:
@@ -173,9 +178,10 @@ class NeighborPath(Path):
     def _weigh(self, distance: Floats) -> Floats:
         weights = self._model.weights
         if callable(weights):
-            weight = np.asarray(weights(distance.T.copy()), dtype=float).T
-            if not weight.any(axis=0).all():
-                raise ValueError("The weights function gives zero to every neighbor of some row.")
+            with declining():
+                weight = np.asarray(weights(distance.T.copy()), dtype=float).T
+            if weight.shape != distance.shape or not weight.any(axis=0).all():
+                raise Declined("the weights function gives no weight to the neighbors of some row")
             return weight
         if weights != "distance":
             return np.broadcast_to(1.0, distance.shape)
@@ -187,11 +193,13 @@ class NeighborPath(Path):
 
 
 def _numbers(X: Features) -> Features:
-    return check_array(X, accept_sparse="csr", order="C", ensure_all_finite=False)
+    with declining():
+        return check_array(X, accept_sparse="csr", order="C", ensure_all_finite=False)
 
 
 def _query(search: Model, X: Features, k: int) -> Nearest:
-    found = search.kneighbors(X, min(k, search.n_samples_fit_))
+    with declining():
+        found = search.kneighbors(X, min(k, search.n_samples_fit_))
     return Nearest(*(np.ascontiguousarray(array.T) for array in found))
 
 

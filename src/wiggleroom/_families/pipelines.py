@@ -1,76 +1,28 @@
 """Sees through pipelines and target transformations to the model that makes the predictions."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from enum import IntEnum
 
 import numpy as np
-from sklearn import decomposition, impute, kernel_approximation, preprocessing, random_projection
+from sklearn import preprocessing
 from sklearn.base import clone
-from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
-from sklearn.feature_extraction import DictVectorizer, text
-from sklearn.feature_selection import VarianceThreshold
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import LinearRegression
-from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.pipeline import Pipeline
 
-from wiggleroom._core.data import Dataset, check_features
+from wiggleroom._core.data import Dataset, check_features, count_rows
+from wiggleroom._core.design import count_columns
+from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Model
+from wiggleroom._families.base import Declined, HeldOut, declining
+from wiggleroom._families.relearning import looks_across_rows, relearned_rows
+from wiggleroom._families.steps import SCALERS, Learns, is_elementwise, is_examined, what_it_learns
 
-
-class Learns(IntEnum):
-    """What the steps before a model learn from the rows. It decides which shortcuts hold behind them."""
-
-    NOTHING = 0  # Leave-one-out stays exact.
-    SUMMARIES = 1  # Means, ranges, categories: one row moves them little, unless its leverage is high.
-    STRUCTURE = 2  # Directions or landmarks, which suit the rows that chose them. Only df stays valid.
-    TARGET = 3  # Or is not known to ignore it. Only refits of the whole pipeline are valid.
-
-
-_SCALERS = (
-    preprocessing.MaxAbsScaler,
-    preprocessing.MinMaxScaler,
-    preprocessing.RobustScaler,
-    preprocessing.StandardScaler,
-)
-_IGNORE_Y = {
-    Learns.NOTHING: (
-        kernel_approximation.AdditiveChi2Sampler,
-        preprocessing.Binarizer,
-        preprocessing.Normalizer,
-        preprocessing.PolynomialFeatures,
-        text.HashingVectorizer,
-    ),
-    Learns.SUMMARIES: (
-        *_SCALERS,
-        DictVectorizer,
-        VarianceThreshold,
-        impute.KNNImputer,
-        impute.MissingIndicator,
-        impute.SimpleImputer,
-        kernel_approximation.RBFSampler,
-        preprocessing.FunctionTransformer,
-        preprocessing.KBinsDiscretizer,
-        preprocessing.OneHotEncoder,
-        preprocessing.OrdinalEncoder,
-        preprocessing.PowerTransformer,
-        preprocessing.QuantileTransformer,
-        preprocessing.SplineTransformer,
-        random_projection.GaussianRandomProjection,
-        random_projection.SparseRandomProjection,
-    ),
-    Learns.STRUCTURE: (
-        decomposition.FactorAnalysis,
-        decomposition.KernelPCA,
-        decomposition.PCA,
-        decomposition.TruncatedSVD,
-        kernel_approximation.Nystroem,
-        text.CountVectorizer,
-        text.TfidfTransformer,
-        text.TfidfVectorizer,
-    ),
-}
-_LEARNS = {kind: learns for learns, kinds in _IGNORE_Y.items() for kind in kinds}
+# Rows that a refit would encode differently are let be up to this share of the weight. Out-of-bag errors
+# are themselves a few percent high, and refitting one row costs a whole forest.
+NEGLIGIBLE_SHARE = 0.002
+NEGLIGIBLE_SHARE_OUT_OF_BAG = 0.05
+MAX_RELEARNED_ROWS = 20  # Up to this many are refitted. Past it, folds are cheaper.
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,11 +43,11 @@ class Anatomy:
 
     @property
     def learns(self) -> Learns:
-        return max(map(_learns, self.stages), default=Learns.NOTHING)
+        return max(map(what_it_learns, self.stages), default=Learns.NOTHING)
 
     @property
     def learns_target_scale(self) -> bool:
-        return any(map(_learns, self.target_stages))
+        return any(map(what_it_learns, self.target_stages))
 
     @property
     def target_stages(self) -> list[Model]:
@@ -104,6 +56,8 @@ class Anatomy:
 
 def dissect(model: Model) -> Anatomy:
     """Only these exact types are opened, since a subclass may fit differently."""
+    if not is_examined(model):
+        return Anatomy((), model, "")
     if type(model) is Pipeline and model.steps:
         name, step = model.steps[-1]
         stages = tuple(step for _, step in model.steps[:-1] if step is not None and step != "passthrough")
@@ -126,27 +80,6 @@ def with_last(model: Model, last: Model) -> Model:
     )
 
 
-def _learns(step: Model) -> Learns:
-    if step is None or isinstance(step, str):
-        return Learns.NOTHING
-    if type(step) is TransformedTargetRegressor:
-        if step.transformer is None or type(step.transformer) is preprocessing.FunctionTransformer:
-            return Learns.NOTHING
-        return Learns.SUMMARIES if type(step.transformer) in _SCALERS else Learns.TARGET
-    if type(step) in (Pipeline, FeatureUnion, ColumnTransformer):
-        return max(map(_learns, _members(step)), default=Learns.NOTHING)
-    if type(step) is preprocessing.FunctionTransformer and (step.func is None or type(step.func) is np.ufunc):
-        return Learns.NOTHING
-    return _LEARNS.get(type(step), Learns.TARGET)
-
-
-def _members(step: Model) -> Iterator[Model]:
-    if type(step) is ColumnTransformer:
-        yield step.remainder
-    for attribute in ("steps", "transformer_list", "transformers"):
-        yield from (member[1] for member in getattr(step, attribute, ()))
-
-
 class TargetMap:
     """The transformation of a `TransformedTargetRegressor`, fitted to y."""
 
@@ -164,8 +97,17 @@ class TargetMap:
     @property
     def is_smooth(self) -> bool:
         """Whether it is known to have a derivative, as a likelihood needs."""
-        smooth = (*_SCALERS, preprocessing.FunctionTransformer, preprocessing.PowerTransformer)
+        smooth = (*SCALERS, preprocessing.FunctionTransformer, preprocessing.PowerTransformer)
         return type(self._transformer) in smooth
+
+    def looks_across_rows(self, y: Floats) -> bool:
+        """Whether a user's function, in either direction, treats one y according to the others."""
+        step = self._transformer
+        if type(step) is not preprocessing.FunctionTransformer:
+            return False
+        if is_elementwise(step.func) and is_elementwise(step.inverse_func):
+            return False
+        return looks_across_rows(self.forward, y) or looks_across_rows(self.back, self.forward(y))
 
     def forward(self, y: Floats) -> Floats:
         return np.asarray(self._transformer.transform(y.reshape(-1, 1)), dtype=np.float64).reshape(y.shape)
@@ -179,28 +121,67 @@ class Head:
 
     def __init__(self, anatomy: Anatomy, data: Dataset) -> None:
         self._transformers, self._maps = [], []
+        self._X = data.X
         for stage in anatomy.stages:
             if type(stage) is TransformedTargetRegressor:
-                self._maps.append(TargetMap(stage, data.y))
-                data = data.with_target(self._maps[-1].forward(data.y))
-                if not np.isfinite(data.y).all():
-                    raise ValueError("The target's transformation gave infinity or NaN.")
+                with declining():
+                    target_map = TargetMap(stage, data.y)
+                    y = target_map.forward(data.y)
+                if not np.isfinite(y).all():
+                    raise Declined("the target's transformation gave infinity or NaN")
+                if target_map.looks_across_rows(data.y):
+                    raise Declined("the target's transformation looks across rows")
+                self._maps.append(target_map)
+                data = data.with_target(y)
                 continue
             self._transformers.append(stage)
-            if hasattr(stage, "fit_transform"):
-                X = stage.fit_transform(data.X, data.y)
-            else:
-                X = stage.fit(data.X, data.y).transform(data.X)
-            data = replace(data, X=check_features(X))
+            with declining():
+                if hasattr(stage, "fit_transform"):
+                    X = stage.fit_transform(data.X, data.y)
+                else:
+                    X = stage.fit(data.X, data.y).transform(data.X)
+                data = replace(data, X=check_features(X))
+            if count_rows(data.X) != data.n:
+                raise Declined("an earlier step changed the number of rows")
         self.data = data
 
     def transform(self, X: Features) -> Features:
-        for transformer in self._transformers:
-            X = transformer.transform(X)
-        return check_features(X)
+        with declining():
+            for transformer in self._transformers:
+                X = transformer.transform(X)
+            X = check_features(X)
+        if count_columns(X) != count_columns(self.data.X):
+            raise Declined("an earlier step gave new rows another number of columns")
+        return X
 
     def restore(self, predictions: Predictions) -> Predictions:
         """The last step's predictions on the scale of y."""
         for target_map in reversed(self._maps):
-            predictions = Predictions(target_map.back(predictions.values))
+            with declining():
+                predictions = Predictions(target_map.back(predictions.values))
         return predictions
+
+    def review(self, held: HeldOut) -> HeldOut:
+        """`held`, allowing for the rows that the earlier steps would encode differently once left out.
+
+        A few such rows get a leverage of 1, so that they are refitted. Many put a guard on every setting.
+        """
+        found = [(step, rows) for step, rows in relearned_rows(self._transformers, self._X) if rows.any()]
+        if not found:
+            return held
+        relearned = np.any([rows for _, rows in found], axis=0)
+        out_of_bag = held.method == "oob"
+        share = np.average(relearned, weights=self.data.weight)
+        if share <= (NEGLIGIBLE_SHARE_OUT_OF_BAG if out_of_bag else NEGLIGIBLE_SHARE):
+            return held
+        n_settings = len(held.predictions.values)
+        if relearned.sum() <= MAX_RELEARNED_ROWS and not out_of_bag:
+            leverage = np.zeros((n_settings, self.data.n)) if held.leverage is None else held.leverage
+            return replace(held, leverage=np.where(relearned, 1.0, leverage))
+        step, _ = max(found, key=lambda pair: pair[1].sum())
+        guard = Diagnostic(
+            "learned-features",
+            f"{relearned.sum()} of {self.data.n} rows would get other features from {type(step).__name__} if "
+            "they were left out, which a one-fit estimate cannot see.",
+        )
+        return replace(held, guards=dict.fromkeys(range(n_settings), guard) | held.guards)

@@ -1,11 +1,14 @@
 """Finds the family of a model. Every `Family` subclass defined in this package's modules is registered."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
+from itertools import compress
 from pkgutil import iter_modules
 
 from wiggleroom import _families
-from wiggleroom._core.types import Model
+from wiggleroom._core.types import Model, Setting
 from wiggleroom._families.base import Family
 
 _NO_SHORTCUTS = Family()
@@ -14,6 +17,23 @@ _NO_SHORTCUTS = Family()
 def family_of(model: Model) -> Family:
     """The family for exactly this type, or one that declines everything."""
     return _by_type().get(type(model), _NO_SHORTCUTS)
+
+
+def served_by_paths(candidates: Sequence[tuple[Model, Setting]]) -> list[bool]:
+    """For each last step of a grid, with its path parameters, whether its family's path may score it.
+
+    A path gives the optimum whatever the solver. So where models of one class differ in how they solve, each
+    gets real fits: one that stops short would otherwise tie with one that does not.
+    """
+    served = [family_of(model).serves(model, setting) for model, setting in candidates]
+    solvers = defaultdict(set)
+    for model, _ in compress(candidates, served):
+        options = family_of(model).solver_parameters
+        solvers[type(model)].add(tuple(getattr(model, name, None) for name in options))
+    return [
+        is_served and len(solvers[type(model)]) == 1
+        for (model, _), is_served in zip(candidates, served, strict=True)
+    ]
 
 
 @cache

@@ -1,6 +1,6 @@
 """Smoothing splines and kernel smoothers, which are linear in y."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -19,9 +19,11 @@ from wiggleroom._families.base import (
     Path,
     Prior,
     Shortcut,
+    declining,
     dense_matrix,
     is_number,
 )
+from wiggleroom._families.options import names
 from wiggleroom._solvers.spline import SplineProblem
 
 
@@ -29,16 +31,16 @@ class SplinePath(Path):
     def __init__(self, model: Model, settings: Sequence[Setting], data: Dataset) -> None:
         super().__init__(data)
         self._feature = model.feature
-        self._problem = SplineProblem(read_feature(data.X, model.feature), data.target, data.weight_or_ones)
         self._by_df = any(setting["df"] is not None for setting in settings)
-        try:
+        with declining():  # These refuse a bad column, too few x or too high a df.
+            x = read_feature(data.X, model.feature)
+            self._problem = SplineProblem(x, data.target, data.weight_or_ones)
             self._lams = [choose_penalty(self._problem, each["lam"], each["df"]) for each in settings]
-        except ValueError as error:
-            raise Declined(str(error)) from error
         self._fits = [self._problem.solve(lam) for lam in self._lams]
 
     def predict(self, X: Features) -> Predictions:
-        x = read_feature(X, self._feature)
+        with declining():
+            x = read_feature(X, self._feature)
         return Predictions(np.array([fit.curve(x) for fit in self._fits]))
 
     def df(self) -> Floats:
@@ -61,6 +63,7 @@ class SplinePath(Path):
 class Splines(Family):
     types = (SmoothingSpline,)
     path_parameters = ("lam", "df")
+    examined = names("lam df feature")
     shortcut = "loo"
     has_df = True
 
@@ -101,34 +104,36 @@ class KernelPath(Path):
         return HeldOut(predictions=self._averages(self._rows, leave_out=True), method="loo")
 
     def smoother(self) -> Floats:
-        blocks = weight_blocks(
-            self._model, self._bandwidths[:1], self._rows, self._rows, self.data.weight_or_ones
-        )
+        blocks = self._blocks(self._bandwidths[:1], self._rows)
         return np.vstack([weights for _, _, weights in blocks])
 
     @cached_property
     def _in_sample(self) -> tuple[Floats, Floats]:
         fitted, df = np.empty((len(self._bandwidths), self.data.n)), np.zeros(len(self._bandwidths))
-        blocks = weight_blocks(
-            self._model, self._bandwidths, self._rows, self._rows, self.data.weight_or_ones
-        )
-        for index, block, weights in blocks:
+        for index, block, weights in self._blocks(self._bandwidths, self._rows):
             fitted[index, block] = weights @ self.data.target
             df[index] += weights[:, block].trace()
         return fitted, df
 
     def _averages(self, queries: Floats, *, leave_out: bool) -> Predictions:
         values = np.empty((len(self._bandwidths), len(queries)))
-        for index, block, weights in weight_blocks(
-            self._model, self._bandwidths, queries, self._rows, self.data.weight_or_ones, leave_out=leave_out
-        ):
+        for index, block, weights in self._blocks(self._bandwidths, queries, leave_out=leave_out):
             values[index, block] = weights @ self.data.target
         return Predictions(values)
+
+    def _blocks(
+        self, bandwidths: Sequence[float], queries: Floats, *, leave_out: bool = False
+    ) -> Iterator[tuple[int, slice, Floats]]:
+        with declining():  # The kernel may be the user's function.
+            yield from weight_blocks(
+                self._model, bandwidths, queries, self._rows, self.data.weight_or_ones, leave_out=leave_out
+            )
 
 
 class KernelSmoothers(Family):
     types = (KernelSmoother,)
     path_parameters = ("bandwidth",)
+    examined = names("kernel bandwidth normalize")
     shortcut = "loo"
     has_df = True
 

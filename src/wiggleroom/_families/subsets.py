@@ -15,22 +15,34 @@ from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Model, Setting
 from wiggleroom._estimators.subsets import SubsetClassifier, SubsetRegressor
-from wiggleroom._families.base import Declined, Family, Likelihood, Path, Prior, is_count
+from wiggleroom._families.base import (
+    Declined,
+    Family,
+    Likelihood,
+    Path,
+    Prior,
+    declining,
+    is_count,
+)
+from wiggleroom._families.options import names
 
 
 class SubsetPath(Path):
     def __init__(self, model: Model, settings: Sequence[Setting], data: Dataset) -> None:
         super().__init__(data)
         prepared = clone(model)
-        selector = prepared._prepare(data.X, data.y, data.weight)
+        with declining():
+            selector = prepared._prepare(data.X, data.y, data.weight)
         self._models = [copy(prepared).set_params(**setting) for setting in settings]
         # The widest search goes first, and the others find their answers in it.
         for each in sorted(self._models, key=lambda m: -(m.n_features_to_select or np.inf)):
-            each._select(selector)
+            with declining():  # Perhaps for one setting alone, which its own fit will then report.
+                each._select(selector)
 
     def predict(self, X: Features) -> Predictions:
         def outputs(method: str) -> np.ndarray:
-            return np.array([getattr(model, method)(X) for model in self._models])
+            with declining():
+                return np.array([getattr(model, method)(X) for model in self._models])
 
         if self.data.classes is None:
             return Predictions(outputs("predict"))
@@ -49,6 +61,7 @@ class SubsetPath(Path):
 class Subsets(Family):
     types = (SubsetRegressor, SubsetClassifier)
     path_parameters = ("n_features_to_select", "criterion")
+    examined = names("n_features_to_select criterion search family keep time_limit")
 
     def covers(self, model: Model, setting: Setting) -> bool:
         size = setting["n_features_to_select"]
@@ -57,10 +70,7 @@ class Subsets(Family):
     def fit(self, model: Model, settings: Sequence[Setting], data: Dataset) -> Path:
         if model.time_limit is not None and len(settings) > 1:
             raise Declined("each setting has a time limit of its own")
-        try:
-            return SubsetPath(model, settings, data)
-        except ValueError as error:  # Perhaps for one setting alone, which its own fit will then report.
-            raise Declined(str(error)) from error
+        return SubsetPath(model, settings, data)
 
     def prior(self, model: Model) -> Prior:
         return "flat"

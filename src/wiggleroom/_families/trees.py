@@ -8,10 +8,10 @@ from sklearn.base import clone
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from wiggleroom._core.data import Dataset
-from wiggleroom._core.fitting import fit_in_place
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Ints, Mask, Model, Setting
-from wiggleroom._families.base import Family, Path, is_count, is_number
+from wiggleroom._families.base import Family, Path, declining, fit_or_decline, is_count, is_number
+from wiggleroom._families.options import names
 
 
 class Trees(Family):
@@ -19,6 +19,10 @@ class Trees(Family):
 
     types = (DecisionTreeRegressor, DecisionTreeClassifier)
     path_parameters = ("max_depth", "max_leaf_nodes", "ccp_alpha")
+    examined = names(
+        "criterion max_depth min_samples_split min_samples_leaf min_weight_fraction_leaf max_features "
+        "max_leaf_nodes min_impurity_decrease ccp_alpha random_state splitter class_weight monotonic_cst"
+    )
 
     def covers(self, model: Model, setting: Setting) -> bool:
         depth, leaves = setting["max_depth"], setting["max_leaf_nodes"]
@@ -51,13 +55,15 @@ class TreePath(Path):
                 max_leaf_nodes=_loosest(shared, "max_leaf_nodes"),
                 ccp_alpha=0.0,
             )
-            fit_in_place(grown, data)
+            fit_or_decline(grown, data)
             self._trees.append((grown, indices, _cut(grown.tree_, shared)))
 
     def predict(self, X: Features) -> Predictions:
+        with declining():
+            leaves = [grown.apply(X) for grown, _, _ in self._trees]
         parts = [
-            grown.tree_.value[:, 0].take(ends.take(grown.apply(X), axis=1), axis=0)
-            for grown, _, ends in self._trees
+            grown.tree_.value[:, 0].take(ends.take(reached, axis=1), axis=0)
+            for (grown, _, ends), reached in zip(self._trees, leaves, strict=True)
         ]
         order = np.argsort(np.concatenate([indices for _, indices, _ in self._trees]))
         values = parts[0] if len(parts) == 1 else np.concatenate(parts)[order]

@@ -9,8 +9,9 @@ from sklearn.base import clone
 from wiggleroom._core.fitting import seeded_clone
 from wiggleroom._core.types import Model, Setting
 from wiggleroom._families.base import Family, Shortcut
-from wiggleroom._families.pipelines import Anatomy, Learns, dissect
-from wiggleroom._families.registry import family_of
+from wiggleroom._families.pipelines import Anatomy, dissect
+from wiggleroom._families.registry import family_of, served_by_paths
+from wiggleroom._families.steps import Learns
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,15 +92,18 @@ def plan_branches(model: Model, settings: Sequence[Setting], seed: int) -> list[
             copies[key] = copy, anatomy, path
         return copies[key]
 
-    branches: dict[Hashable, Branch] = {}
-    for position, setting in enumerate(settings):
+    planned = []
+    for setting in settings:
         _, anatomy, defaults = configured(_swaps(setting))
         on_path = {anatomy.prefix + name for name in defaults}
         others = {name: value for name, value in setting.items() if name not in on_path}
         copy, anatomy, defaults = configured(others)
         path = {name: setting.get(anatomy.prefix + name, value) for name, value in defaults.items()}
-        covered = family_of(anatomy.last).covers(anatomy.last, path)
-        branch = branches.setdefault(_key(others) if covered else position, Branch(copy, [], [], covered))
+        planned.append((_key(others), copy, anatomy.last, path))
+    served = served_by_paths([(last, path) for _, _, last, path in planned])
+    branches: dict[Hashable, Branch] = {}
+    for position, ((key, copy, _, path), covered) in enumerate(zip(planned, served, strict=True)):
+        branch = branches.setdefault(key if covered else position, Branch(copy, [], [], covered))
         branch.positions.append(position)
         branch.settings.append(path)
     return list(branches.values())

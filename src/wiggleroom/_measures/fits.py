@@ -15,14 +15,11 @@ from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.fitting import fit_in_place, solver_diagnostics, weight_keyword
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Model
-from wiggleroom._families.base import Declined
+from wiggleroom._families.base import Declined, declining
 from wiggleroom._families.pipelines import Head, dissect, with_last
 from wiggleroom._measures.branches import Branch
 from wiggleroom._parallel.errands import WorkerFailure
 from wiggleroom._parallel.isolation import own_jobs_only
-
-# After any of these, real fits decide: they succeed, or fail in the model's own words.
-NO_PATH = (Declined, TypeError, ValueError)
 
 
 class PathFit:
@@ -76,12 +73,13 @@ def predict_branch(
     """Fit on `train`, and give the needed outputs for each of `queries` in terms of `classes`."""
     # One setting seldom gains from a path.
     if branch.covered and (len(branch.settings) > 1 or branch.family.outruns(branch.anatomy.last)):
-        with suppress(*NO_PATH):
+        with suppress(Declined):
             start = time.perf_counter()
             fit = PathFit(branch, train)
             seconds = time.perf_counter() - start
             predictions = [fit.predict(X).among(train.classes, classes) for X in queries]
-            require_outputs(predictions[0], needs, branch.name)
+            with declining():
+                require_outputs(predictions[0], needs, branch.name)
             return Outcome(
                 served=list(branch.positions),
                 predictions=predictions,

@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from wiggleroom._core.data import Dataset, check_features, count_rows
 from wiggleroom._core.types import Features, Floats, Model
+from wiggleroom._families.base import Declined
 from wiggleroom._measures.branches import Branch
 from wiggleroom._measures.context import Context, are_classifiers
-from wiggleroom._measures.fits import NO_PATH, PathFit, predict_branch
+from wiggleroom._measures.fits import PathFit, predict_branch
 from wiggleroom._measures.study import Study, raise_first
 
 TOLERANCE = 1e-6
@@ -62,7 +63,7 @@ def smoother_matrix(
     )
     data, branch = context.data, Study(context, model).branches[0]
     if branch.sees_through and branch.family.has_df and not branch.anatomy.target_stages:
-        with suppress(*NO_PATH):
+        with suppress(Declined):
             if (matrix := PathFit(branch, data).path.smoother()) is not None:
                 return matrix
     if not _is_linear(branch, context):

@@ -13,10 +13,10 @@ from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.losses import Loss, Truth
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Ints, Mask, Model
-from wiggleroom._families.base import Declined, Shortcut, dense_matrix
-from wiggleroom._families.pipelines import Learns
+from wiggleroom._families.base import Declined, Shortcut, declining, dense_matrix
+from wiggleroom._families.steps import Learns
 from wiggleroom._measures.branches import Branch
-from wiggleroom._measures.fits import NO_PATH, PathFit, require_outputs
+from wiggleroom._measures.fits import PathFit, require_outputs
 
 # Rows of higher leverage than this are refitted.
 LEVERAGE_BEHIND_LEARNED_STEPS = 0.5
@@ -102,7 +102,7 @@ def survey_branch(data: Dataset, task: tuple[Branch, Sequence[Loss]]) -> Survey:
                 survey.audit = fit.predict(take_rows(data.X, audit_rows(data.n)))
         if losses:
             survey.left_out = _leave_out(fit, branch, data, losses)
-    except NO_PATH as error:
+    except Declined as error:
         survey.reason = str(error)
         return survey
     best = 0
@@ -116,9 +116,9 @@ def survey_branch(data: Dataset, task: tuple[Branch, Sequence[Loss]]) -> Survey:
 
 
 def _leave_out(fit: PathFit, branch: Branch, data: Dataset, losses: Sequence[Loss]) -> LeftOut:
-    held, learns = fit.path.held_out(), branch.anatomy.learns
-    require_outputs(held.predictions, [loss.needs for loss in losses], branch.name)
-    with np.errstate(all="ignore"):  # Rows of leverage 1 hold any value until they are refitted.
+    held, learns = fit.head.review(fit.path.held_out()), branch.anatomy.learns
+    with declining(), np.errstate(all="ignore"):  # Rows of leverage 1 hold any value until they are refitted.
+        require_outputs(held.predictions, [loss.needs for loss in losses], branch.name)
         predictions = fit.head.restore(held.predictions)
         values = [loss.function(predictions, Truth.of(data)) for loss in losses]
     method: Shortcut = "alo" if held.method == "loo" and learns else held.method

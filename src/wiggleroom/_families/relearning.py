@@ -1,0 +1,125 @@
+"""Finds the rows that fitted steps would encode differently, had they been fitted without that row.
+
+A mean or a range moves little when one row leaves. A threshold on counts does not move at all, or jumps.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_selection import VarianceThreshold
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder
+from sklearn.utils import _safe_indexing  # In scikit-learn's public API, despite its name.
+
+from wiggleroom._core.data import count_rows, take_rows
+from wiggleroom._core.design import as_frame
+from wiggleroom._core.types import Features, Ints, Mask, Model
+from wiggleroom._families.base import Declined, declining, dense_matrix
+from wiggleroom._families.steps import is_elementwise, members
+
+
+def relearned_rows(steps: Sequence[Model], X: Features) -> Iterator[tuple[Model, Mask]]:
+    """Each step that may jump, in or among these consecutive fitted `steps`, with the rows where it does."""
+    for position, step in enumerate(steps):
+        if _may_jump(step):
+            yield from _within(step, X)
+        if not any(map(_may_jump, steps[position + 1 :])):
+            return
+        if step is not None and not isinstance(step, str):
+            with declining():
+                X = step.transform(X)
+
+
+def looks_across_rows(function: Callable[[Features], Features], X: Features) -> bool:
+    """Whether the function gives some rows other values when it gets them apart from the rest."""
+    n = count_rows(X)
+    parts = [rows for rows in np.split(np.arange(n), [1, n // 2, n - 1]) if rows.size]
+    try:
+        with declining():
+            whole = function(X)
+            pairs = [(take_rows(whole, rows), function(take_rows(X, rows))) for rows in parts]
+    except Declined:
+        return True
+    return not all(_are_equal(together, apart) for together, apart in pairs)
+
+
+def _may_jump(step: Model) -> bool:
+    if type(step) is FunctionTransformer:
+        return not is_elementwise(step.func)
+    if type(step) is OneHotEncoder:
+        return step.min_frequency is not None or step.max_categories is not None
+    if type(step) is VarianceThreshold:
+        return bool(step.threshold > 0)
+    return type(step) is OrdinalEncoder or any(map(_may_jump, members(step)))
+
+
+def _within(step: Model, X: Features) -> Iterator[tuple[Model, Mask]]:
+    if type(step) is Pipeline:
+        yield from relearned_rows(list(members(step)), X)
+    elif type(step) is FeatureUnion:
+        for member in members(step):
+            yield from relearned_rows([member], X)
+    elif type(step) is ColumnTransformer:
+        for name, member, columns in step.transformers_:
+            output = step.output_indices_[name]
+            if _may_jump(member) and output.stop > output.start:  # A member with no columns is not fitted.
+                yield from _within(member, _safe_indexing(X, columns, axis=1))
+    elif type(step) is FunctionTransformer:
+        yield step, np.full(count_rows(X), looks_across_rows(step.transform, X))
+    elif type(step) is VarianceThreshold:
+        yield step, _keeps_a_column(step, X)
+    else:
+        columns = (pd.factorize(column, use_na_sentinel=False)[0] for _, column in as_frame(X).items())
+        yield step, np.any([_keeps_a_level(step, levels) for levels in columns], axis=0)
+
+
+def _keeps_a_level(encoder: Model, levels: Ints) -> Mask:
+    """The rows without which their own level would lose its column or its code."""
+    n, counts = len(levels), np.bincount(levels)
+    kept = counts >= _least_count(encoder, n)
+    lost = counts - 1 < _least_count(encoder, n - 1)
+    cap = encoder.max_categories
+    if cap is not None and kept.sum() + (not kept.all()) > cap:
+        # The commonest cap - 1 levels are kept. Any that tie at the edge may be among them.
+        ranked = np.sort(counts)[::-1]
+        kept &= counts >= (ranked[cap - 2] if cap > 1 else np.inf)
+        lost |= counts - 1 <= ranked[cap - 1]
+    if type(encoder) is OrdinalEncoder:  # An unknown level gets a code of its own, not that of the rare ones.
+        return ((kept & lost) | ((counts == 1) & isinstance(encoder.categories, str)))[levels]
+    if encoder.handle_unknown == "ignore":  # An unknown level gets zeros, not the column of the rare ones.
+        return np.where(counts == 1, ~kept, kept & lost)[levels]
+    return np.where(counts == 1, kept & ~kept.all(), kept & lost)[levels]
+
+
+def _least_count(encoder: Model, n: int) -> float:
+    least = encoder.min_frequency or 0
+    return float(least if isinstance(least, Integral) else least * n)
+
+
+def _keeps_a_column(selector: Model, X: Features) -> Mask:
+    """The rows without which a column's variance would cross the threshold."""
+    X = dense_matrix(X) if sparse.issparse(X) else np.asarray(X, dtype=np.float64)
+    squares, n = (X - np.nanmean(X, axis=0)) ** 2, np.sum(~np.isnan(X), axis=0)
+    others = np.maximum(n - 1, 1)
+    variances = (np.nansum(squares, axis=0) - squares * n / others) / others
+    return (((variances > selector.threshold) != selector.get_support()) & ~np.isnan(X)).any(axis=1)
+
+
+def _are_equal(first: Features, second: Features) -> bool:
+    if sparse.issparse(first) and sparse.issparse(second):
+        return bool(first.shape == second.shape and abs(first - second).max() <= 1e-6 * abs(first).max())
+    try:
+        pd.testing.assert_frame_equal(
+            *(as_frame(part).reset_index(drop=True) for part in (first, second)),
+            check_dtype=False,
+            check_categorical=False,
+            check_exact=False,
+            rtol=1e-6,
+        )
+    except AssertionError:
+        return False
+    return True
