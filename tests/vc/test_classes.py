@@ -231,5 +231,5 @@ def test_the_game():
 
 
 def test_importing_loads_nothing_heavy():
-    code = "import sys, wiggleroom.vc; print({'sympy', 'z3', 'numba', 'sklearn'} & set(sys.modules))"
+    code = "import sys, wiggleroom.vc; print({'z3', 'numba', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

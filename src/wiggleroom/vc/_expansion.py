@@ -5,12 +5,13 @@ vary freely gives a larger class, and what that class cannot do, the formula can
 """
 
 import math
+import operator
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from functools import reduce
 
 import numpy as np
-from flint import fmpq
+from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
 from wiggleroom.vc._exact import Exact, exact, integers
 from wiggleroom.vc._feasibility import rank
@@ -32,17 +33,15 @@ class Expansion:
     """
 
     def __init__(self, score: Node, atoms: list[Node]) -> None:
-        from sympy import QQ, ring
-
-        polynomials, *generators = ring([f"t{index}" for index in range(len(atoms))], QQ)
-        polynomial = polynomials(_multiply_out(score, dict(zip(atoms, generators, strict=True)), polynomials))
+        ring = fmpq_mpoly_ctx.get(("t", len(atoms)), "lex")
+        polynomial = _multiply_out(score, dict(zip(atoms, ring.gens(), strict=True)), ring)
         self._fixed = [atom for atom in atoms if not atom.values("parameter")]
         self._terms: dict[Powers, dict[Powers, fmpq]] = defaultdict(dict, {(): {}})
         for exponents, coefficient in polynomial.terms():
-            powers = [(atom, power) for atom, power in zip(atoms, exponents, strict=True) if power]
+            powers = [(atom, int(power)) for atom, power in zip(atoms, exponents, strict=True) if power]
             weight = tuple(power for power in powers if power[0].values("parameter"))
             feature = tuple(power for power in powers if power not in weight)
-            self._terms[weight][feature] = fmpq(int(coefficient.numerator), int(coefficient.denominator))
+            self._terms[weight][feature] = coefficient
         self._monomials = list(dict.fromkeys(feature for terms in self._terms.values() for feature in terms))
         weights = list(self._terms)[1:]
         linear = all(atom.kind == "parameter" or atom in self._fixed for atom in atoms) and all(
@@ -90,12 +89,12 @@ def _atoms(node: Node) -> Iterator[Node]:
         yield from _atoms(child)
 
 
-def _multiply_out(node: Node, generators: dict[Node, Any], polynomials: Any) -> Any:
+def _multiply_out(node: Node, generators: dict[Node, fmpq_mpoly], ring: fmpq_mpoly_ctx) -> fmpq_mpoly:
     if node.kind not in _ARITHMETIC:
         return generators[node]
     if node.kind == "number":
-        return polynomials(polynomials.domain(int(node.value.p), int(node.value.q)))
-    parts = [_multiply_out(child, generators, polynomials) for child in node.children]
+        return ring.constant(node.value)
+    parts = [_multiply_out(child, generators, ring) for child in node.children]
     if node.kind == "power":
-        return parts[0] ** node.value if node.value else polynomials.one
-    return sum(parts) if node.kind == "sum" else math.prod(parts)
+        return parts[0] ** node.value
+    return reduce(operator.add if node.kind == "sum" else operator.mul, parts)
