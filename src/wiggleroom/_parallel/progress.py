@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
@@ -32,33 +32,9 @@ class Step:
     done: int = 0
 
 
-class _Painter(threading.Thread):
-    """Draws the open steps. They only count, so hundreds of short ones cost nothing."""
-
-    def __init__(self, steps: list[Step]) -> None:
-        super().__init__(daemon=True)
-        self._steps, self._finished = steps, threading.Event()
-
-    def run(self) -> None:
-        start, spinner = time.monotonic(), Spinner("line")
-        if self._finished.wait(QUIET_SECONDS):
-            return
-        # What is printed meanwhile goes above the line, unless it was meant for a pipe.
-        redirect = sys.stdout is not None and sys.stdout.isatty()
-        console = Console(stderr=True)
-        with Live(console=console, transient=True, auto_refresh=False, redirect_stdout=redirect) as live:
-            while not self._finished.wait(FRAME_SECONDS):
-                line = _line(list(self._steps), spinner, time.monotonic() - start, console.width)
-                live.update(line, refresh=True)
-
-    def erase(self) -> None:
-        self._finished.set()
-        self.join()
-
-
 _lock = threading.Lock()
-_steps: list[Step] = []
-_painters: list[_Painter] = []
+_steps: list[Step] = []  # Those that are open. They only count, so hundreds of short ones cost nothing.
+_display = ExitStack()
 
 
 @contextmanager
@@ -71,21 +47,20 @@ def announce(label: str, total: int = 0, *, show: bool = True) -> Iterator[Step]
     try:
         with _lock:
             _steps.append(step)
-            if not _painters:
-                _painters.append(_Painter(_steps))
-                _painters[0].start()
+            if len(_steps) == 1:
+                _show_soon()
         yield step
     finally:
-        _steps.remove(step)
-        if not _steps:
-            erase_progress()
+        with _lock:
+            _steps.remove(step)
+            if not _steps:
+                _display.close()
 
 
 def erase_progress() -> None:
     """Take the line off the screen, and give the cursor back."""
     with _lock:
-        if _painters:
-            _painters.pop().erase()
+        _display.close()
 
 
 @contextmanager
@@ -107,9 +82,28 @@ def _in_notebook() -> bool:
     return Console().is_jupyter
 
 
+def _show_soon() -> None:
+    """Have Rich draw the open steps once the quiet time is over, until `_display` is closed."""
+    console, spinner, start = Console(stderr=True), Spinner("line"), time.monotonic()
+    live = Live(
+        console=console,
+        get_renderable=lambda: _line(list(_steps), spinner, time.monotonic() - start, console.width),
+        refresh_per_second=1 / FRAME_SECONDS,
+        transient=True,
+        # What is printed meanwhile goes above the line, unless it was meant for a pipe.
+        redirect_stdout=sys.stdout is not None and sys.stdout.isatty(),
+    )
+    delay = threading.Timer(QUIET_SECONDS, live.start)
+    delay.start()
+    # These run last to first, so the line cannot start after it was stopped.
+    _display.callback(live.stop)
+    _display.callback(delay.join)
+    _display.callback(delay.cancel)
+
+
 def _line(steps: list[Step], spinner: Spinner, seconds: float, width: int) -> Table:
     counted = [step for step in steps if step.total > 1]
-    parts = [step.label + f" {step.done}/{step.total}" * (step in counted) for step in steps]
+    parts = [f"{step.label} {step.done}/{step.total}" if step in counted else step.label for step in steps]
     while len(parts) > 1 and len(" > ".join(parts)) > width - CLOCK_WIDTH - BAR_WIDTH:
         del parts[0]
     words = "".join(char if char.isprintable() else " " for char in " > ".join(parts))  # Users name models.
