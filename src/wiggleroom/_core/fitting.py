@@ -13,13 +13,16 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import StackingClassifier, StackingRegressor, VotingClassifier, VotingRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import TargetEncoder
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from wiggleroom._core.data import Dataset
 from wiggleroom._core.diagnostics import Diagnostic
+from wiggleroom._core.routing import declines_weights, keywords_for, needs_routing, requested
 from wiggleroom._core.types import Floats, Model
 from wiggleroom._parallel.isolation import own_jobs_only, recorded_warnings, replay
 
@@ -67,7 +70,20 @@ def seeded_clone(model: Model, seed: int) -> Model:
             changes[name] = seeded_splitter(value, seed)
         elif own_name in ("param_grid", "param_distributions"):
             changes[name] = seeded_grid(value, seed)
+    for part in (fresh, *parameters.values()):
+        if isinstance(part, TargetEncoder):
+            _seed_encoder(part, seed, classify=kind_of(fresh) == "classifier")
     return fresh.set_params(**changes) if changes else fresh
+
+
+def _seed_encoder(encoder: TargetEncoder, seed: int, *, classify: bool) -> None:
+    """From scikit-learn 1.9, its folds can be seeded only through a splitter."""
+    has_seed = getattr(encoder, "random_state", "deprecated") != "deprecated"
+    if has_seed or not getattr(encoder, "shuffle", True) or not isinstance(encoder.cv, Integral | None):
+        return
+    stratify = classify if encoder.target_type == "auto" else encoder.target_type != "continuous"
+    splitter = StratifiedKFold if stratify else KFold
+    encoder.set_params(cv=splitter(encoder.cv or 5, shuffle=True, random_state=seed))
 
 
 def seeded_grid(grid: Any, seed: int) -> Any:
@@ -120,7 +136,7 @@ def will_offer(model: Model, method: str) -> bool:
 
 
 def weight_keyword(model: Model) -> str | None:
-    """The argument of `fit` that carries weights to the last step, or None if it takes none."""
+    """The argument of `fit` that carries weights to the last step, or None if it takes or wants none."""
     if isinstance(model, Pipeline):
         name, step = model.steps[-1]
         inner = weight_keyword(step)
@@ -131,6 +147,8 @@ def weight_keyword(model: Model) -> str | None:
         members = [*dict(model.estimators).values(), getattr(model, "final_estimator", None)]
         keywords = {weight_keyword(member) for member in members if member not in (None, "drop")}
         return "sample_weight" if keywords == {"sample_weight"} else None
+    if declines_weights(model):
+        return None
     own = "sample_weight" if has_fit_parameter(model, "sample_weight") else None
     if _is_search(model):  # It passes them on.
         inner = weight_keyword(model.estimator)
@@ -159,13 +177,25 @@ def without_routing(needed: bool) -> AbstractContextManager[None]:
 
 def fit_in_place(model: Model, data: Dataset) -> tuple[Diagnostic, ...]:
     """Fit `model`, which must be a copy of ours, and give the doubts that its solver raised."""
-    arguments: dict[str, Any] = {}
-    for values, find in ((data.weight, weight_keyword), (data.groups, _groups_keyword)):
-        if values is not None and (keyword := find(model)):
-            arguments[keyword] = values
-    with solver_diagnostics() as diagnostics, without_routing(bool(arguments)):
+    arguments, by_step_name = fit_arguments(model, data.weight, data.groups)
+    with solver_diagnostics() as diagnostics, without_routing(by_step_name):
         model.fit(data.X, data.y.copy(), **arguments)  # Centering y in place is an easy slip.
     return tuple(diagnostics)
+
+
+def fit_arguments(model: Model, weight: Any, groups: Any) -> tuple[dict[str, Any], bool]:
+    """The arguments of `fit`, and whether they bypass metadata routing, which must then be off."""
+    routes_groups = requested(model, "fit", {"groups": groups}) and not _groups_keyword(model)
+    if routes_groups or (weight is not None and needs_routing(model)):
+        arguments = keywords_for(model, "fit", {"sample_weight": weight, "groups": groups})
+        if weight is not None and weight_keyword(model):
+            arguments["sample_weight"] = weight
+        return arguments, False
+    arguments = {}
+    for values, find in ((weight, weight_keyword), (groups, _groups_keyword)):
+        if values is not None and (keyword := find(model)):
+            arguments[keyword] = values
+    return arguments, bool(arguments)
 
 
 def falls_short(reached: Floats, best: Floats, y: Floats) -> bool:

@@ -149,7 +149,8 @@ LOSSES = REGRESSION_LOSSES | CLASSIFICATION_LOSSES
 def resolve_loss(loss: LossLike, data: Dataset, *, has_proba: bool) -> Loss:
     """The loss that a user's argument names, or the default for this task."""
     if callable(loss):
-        return Loss(getattr(loss, "__name__", "custom"), partial(_users_loss, loss))
+        name = getattr(loss, "__name__", "custom")
+        return Loss(f"custom_{name}" if name in LOSSES else name, partial(_users_loss, loss))
     if loss is None:
         loss = "squared" if data.classes is None else "brier" if has_proba else "zero_one"
     check_choice("loss", loss, LOSSES)

@@ -28,3 +28,9 @@ def setting_text(setting: Setting) -> str:
         f"{name.rpartition('__')[2]}={f'{value:g}' if isinstance(value, float) else value}"
         for name, value in setting.items()
     )
+
+
+def deviance_name(likelihood: str | None) -> str:
+    """What Cp and GCV are measured in, under this likelihood."""
+    names = {"poisson": "mean Poisson deviance", "categorical": "mean deviance, which is twice the log loss"}
+    return names.get(likelihood or "", loss_name("squared"))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from html import escape
 
 from wiggleroom._core.diagnostics import Diagnostic
+from wiggleroom._core.names import deviance_name
 from wiggleroom._core.types import Floats, Model
 
 
@@ -99,6 +100,9 @@ class Criteria(Result):
     n : float
         Rows, or the sum of the weights where those are frequencies.
     aic, aicc, bic, cp, gcv, ric, mdl, dic : float or None
+        Cp and GCV are mean deviances of the likelihood: squared errors unless it is Poisson or categorical.
+    likelihood : str or None
+        ``"gaussian"``, ``"poisson"`` or ``"categorical"``; None if the model has none.
     diagnostics : tuple of Diagnostic
     """
 
@@ -113,10 +117,18 @@ class Criteria(Result):
     ric: float | None
     mdl: float | None
     dic: float | None
+    likelihood: str | None = None
     diagnostics: tuple[Diagnostic, ...] = ()
 
     def _lines(self) -> list[tuple[str, str]]:
-        return [(name, show(value)) for name, value in vars(self).items() if name != "diagnostics"]
+        fields = vars(self)  # A pickle may lack the likelihood, and then the scale is unknown.
+        lines = {name: show(fields[name]) for name in fields if name not in ("diagnostics", "likelihood")}
+        if "likelihood" in fields:
+            lines["likelihood"] = self.likelihood or "-"
+            for name in ("cp", "gcv"):
+                if fields[name] is not None:
+                    lines[name] += f" ({deviance_name(self.likelihood)})"
+        return list(lines.items())
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -173,7 +173,7 @@ class Family:
         return bool(getattr(model, "fit_intercept", True))
 
     def likelihood(self, model: Model) -> Likelihood | Literal["none"] | None:
-        """The likelihood that the model fits. None means Gaussian, or a classifier's probabilities."""
+        """The likelihood that the model fits. None leaves it to `regression_likelihood`."""
         return None
 
     def prior(self, model: Model) -> Prior | None:

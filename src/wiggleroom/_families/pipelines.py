@@ -12,11 +12,14 @@ from sklearn.pipeline import Pipeline
 from wiggleroom._core.data import Dataset, check_features, count_rows
 from wiggleroom._core.design import count_columns
 from wiggleroom._core.diagnostics import Diagnostic
+from wiggleroom._core.fitting import weight_keyword
 from wiggleroom._core.predictions import Predictions
+from wiggleroom._core.routing import keywords_for
 from wiggleroom._core.types import Features, Floats, Model
 from wiggleroom._families.base import Declined, HeldOut, declining
 from wiggleroom._families.relearning import looks_across_rows, relearned_rows
 from wiggleroom._families.steps import SCALERS, Learns, is_elementwise, is_examined, what_it_learns
+from wiggleroom._families.zero_weights import with_positive_weights
 
 # Rows that a refit would encode differently are let be up to this share of the weight. Out-of-bag errors
 # are themselves a few percent high, and refitting one row costs a whole forest.
@@ -122,6 +125,7 @@ class Head:
     def __init__(self, anatomy: Anatomy, data: Dataset) -> None:
         self._transformers, self._maps = [], []
         self._X = data.X
+        metadata = {"sample_weight": data.weight, "groups": data.groups}
         for stage in anatomy.stages:
             if type(stage) is TransformedTargetRegressor:
                 with declining():
@@ -137,13 +141,15 @@ class Head:
             self._transformers.append(stage)
             with declining():
                 if hasattr(stage, "fit_transform"):
-                    X = stage.fit_transform(data.X, data.y)
+                    X = stage.fit_transform(data.X, data.y, **keywords_for(stage, "fit_transform", metadata))
                 else:
-                    X = stage.fit(data.X, data.y).transform(data.X)
+                    X = stage.fit(data.X, data.y, **keywords_for(stage, "fit", metadata)).transform(data.X)
                 data = replace(data, X=check_features(X))
             if count_rows(data.X) != data.n:
                 raise Declined("an earlier step changed the number of rows")
-        self.data = data
+        if weight_keyword(anatomy.last) is None:
+            data = replace(data, weight=None)
+        self.data = with_positive_weights(anatomy.last, data)
 
     def transform(self, X: Features) -> Features:
         with declining():

@@ -13,7 +13,7 @@ from wiggleroom._core.types import Features, Model
 from wiggleroom._families.pipelines import dissect
 from wiggleroom._measures.context import Context, are_classifiers
 from wiggleroom._measures.df import df_of
-from wiggleroom._measures.likelihood import is_rounding, likelihood_of, measure_misfit
+from wiggleroom._measures.likelihood import assumed_likelihood, is_rounding, likelihood_of, measure_misfit
 from wiggleroom._measures.noise import Noise
 from wiggleroom._measures.study import Study
 
@@ -83,6 +83,7 @@ def criteria_of(study: Study, position: int, fit: Predictions, df: Estimate, noi
     last = dissect(study.at(position)).last
     prior = branch.family.prior(last) if branch.sees_through else None
     doubts = [*df.diagnostics, *study.doubts(position), *([misfit.doubt] if misfit.doubt else [])]
+    doubts += assumed_likelihood(branch, data)
     responses = max(data.n_classes - 1, 1)
     log_likelihood, deviance = misfit.log_likelihood, misfit.deviance
     penalized = branch.family.prior(last) != "flat"
@@ -124,5 +125,10 @@ def criteria_of(study: Study, position: int, fit: Predictions, df: Estimate, noi
             values["cp"] = mallows_cp(deviance, df.value, total, noise.variance)
             doubts += noise.doubts
     return Criteria(
-        log_likelihood=log_likelihood, df=df.value, n=misfit.n, diagnostics=merge(doubts), **values
+        log_likelihood=log_likelihood,
+        likelihood=None if kind == "none" else kind,
+        df=df.value,
+        n=misfit.n,
+        diagnostics=merge(doubts),
+        **values,
     )

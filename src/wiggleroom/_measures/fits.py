@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from wiggleroom._core.data import Dataset, count_rows
 from wiggleroom._core.diagnostics import Diagnostic
-from wiggleroom._core.fitting import fit_in_place, solver_diagnostics, weight_keyword
+from wiggleroom._core.fitting import fit_in_place, solver_diagnostics
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Model
 from wiggleroom._families.base import Declined, declining
@@ -28,8 +28,6 @@ class PathFit:
     def __init__(self, branch: Branch, data: Dataset) -> None:
         self._model = clone(branch.model)
         self._anatomy = dissect(self._model)
-        if weight_keyword(self._model) is None:
-            data = replace(data, weight=None)
         with solver_diagnostics() as self.solver_diagnostics:
             self.head = Head(self._anatomy, data)
             self.path = branch.family.fit(self._anatomy.last, branch.settings, self.head.data)

@@ -12,6 +12,7 @@ from wiggleroom._core.fitting import will_offer
 from wiggleroom._core.losses import LOSSES, Truth, probability_of_truth
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Floats
+from wiggleroom._families.likelihoods import regression_likelihood
 from wiggleroom._families.pipelines import TargetMap
 from wiggleroom._measures.branches import Branch
 
@@ -38,7 +39,19 @@ def likelihood_of(branch: Branch, data: Dataset) -> str:
     """``"gaussian"``, ``"categorical"``, ``"poisson"`` or ``"none"``."""
     if data.n_classes:
         return "categorical" if will_offer(branch.model, "predict_proba") else "none"
-    return branch.family.likelihood(branch.anatomy.last) or "gaussian"
+    likelihood = regression_likelihood(branch.model)
+    return "gaussian" if likelihood == "unknown" else likelihood
+
+
+def assumed_likelihood(branch: Branch, data: Dataset) -> list[Diagnostic]:
+    """A diagnostic if the Gaussian likelihood is only a default."""
+    if data.n_classes or regression_likelihood(branch.model) != "unknown":
+        return []
+    message = (
+        f"The loss that {branch.name} fits is not known, so its criteria assume Gaussian noise. If it models "
+        "counts, quantiles or skewed amounts, rank by error."
+    )
+    return [Diagnostic("assumed-likelihood", message)]
 
 
 def measure_misfit(branch: Branch, fit: Predictions, data: Dataset) -> Misfit:

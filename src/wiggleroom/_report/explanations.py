@@ -65,6 +65,10 @@ MEASURES = {
 
 # For each diagnostic code: a heading, and what to do.
 _ADVICE = {
+    "assumed-likelihood": (
+        "A model's likelihood was assumed to be Gaussian",
+        "If it models counts, quantiles or skewed amounts, rank by test error.",
+    ),
     "balanced-classes": (
         "Leaving one row out is unfair to a model",
         "Compare by the Brier score, or on folds, which keep the classes in balance.",

@@ -35,7 +35,7 @@ from wiggleroom._selection.candidates import (
     read_entries,
 )
 from wiggleroom._selection.comparison import Comparison, Training
-from wiggleroom._selection.criterion import CHOICES, check_comparable
+from wiggleroom._selection.criterion import CHOICES, check_comparable, criterion_scale
 from wiggleroom._selection.familiar import familiar_terms
 from wiggleroom._selection.picking import rank_order, simplest_of
 from wiggleroom._selection.ranking import ranked_table, ranking_doubts, settings_table
@@ -165,6 +165,7 @@ def compare_in(
         task="classification" if whole.n_classes else "regression",
         n_rows=context.data.n,
         diagnostics=(*notes, *ranking_doubts(ranked)),
+        _criterion_scale=criterion_scale(winner.study.branch_of(winner.best), whole, criterion),
         _training=Training(
             weighted=whole.weight is not None,
             has_zero_weights=whole.n < context.n_input,

@@ -81,6 +81,7 @@ class Comparison(Result):
     n_rows: int
     diagnostics: tuple[Diagnostic, ...] = ()
     _training: Training = Training()
+    _criterion_scale: str | None = None  # What Cp, GCV or the VC bound is measured in.
 
     @property
     def best_model(self) -> Model:
@@ -101,6 +102,8 @@ class Comparison(Result):
 
     def _lines(self) -> list[tuple[str, str]]:
         lines = [("loss", self.loss), ("best", str(self.best))]
+        if self._criterion_scale is not None:
+            lines.insert(1, (self.criterion, f"in {self._criterion_scale}; the errors are in the loss"))
         if self.simplest is not None:
             lines.append(("simplest", str(self.simplest)))
         for label, estimate in (("selected error", self.selected_error), ("test error", self.test_error)):

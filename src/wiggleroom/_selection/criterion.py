@@ -6,11 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from wiggleroom._core.criteria import CRITERIA, LIKELIHOOD_CRITERIA
+from wiggleroom._core.data import Dataset
 from wiggleroom._core.diagnostics import Diagnostic, merge
 from wiggleroom._core.losses import LOSSES
+from wiggleroom._core.names import deviance_name, loss_name
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.results import Estimate
 from wiggleroom._core.types import Floats
+from wiggleroom._measures.branches import Branch
 from wiggleroom._measures.criteria import criteria_of, explain_dic
 from wiggleroom._measures.df import estimate_df
 from wiggleroom._measures.likelihood import likelihood_of
@@ -95,6 +98,13 @@ def _apply_bound(study: Study, result: Judgement, n_settings: int) -> None:
         result.doubts[position] = merge(
             df.diagnostics if df else (), study.doubts(position), bound.diagnostics
         )
+
+
+def criterion_scale(branch: Branch, data: Dataset, criterion: str) -> str | None:
+    """What a criterion that reads like an error is measured in. The choice of loss does not change it."""
+    if criterion == "srm":
+        return loss_name("zero_one" if data.n_classes else "squared")
+    return deviance_name(likelihood_of(branch, data)) if criterion in ("cp", "gcv") else None
 
 
 def check_comparable(studies: Iterable[Study], criterion: str) -> None:

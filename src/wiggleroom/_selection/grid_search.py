@@ -11,10 +11,12 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils.validation import check_is_fitted
 
+from wiggleroom._core.callbacks import CallbackSupportMixin, FitTasks, with_callbacks
 from wiggleroom._core.diagnostics import Diagnostic, merge
 from wiggleroom._core.options import check_choice
 from wiggleroom._core.results import Estimate
-from wiggleroom._core.types import Features, Floats, Model
+from wiggleroom._core.routing import score_keywords, search_router
+from wiggleroom._core.types import Features, Floats, Model, Setting
 from wiggleroom._measures.df import estimate_df
 from wiggleroom._measures.error import check_method
 from wiggleroom._measures.scores import number_or_none
@@ -23,13 +25,13 @@ from wiggleroom._selection.candidates import failure_doubts
 from wiggleroom._selection.criterion import CHOICES
 from wiggleroom._selection.delegation import Delegating
 from wiggleroom._selection.picking import correct_for_picking, grid_edge_doubts, simplest_of
-from wiggleroom._selection.scoring import name_scorers
+from wiggleroom._selection.scoring import list_scorers, name_scorers
 from wiggleroom._selection.search_results import format_results, shortfalls
 from wiggleroom._selection.search_run import SearchRun
 from wiggleroom._selection.trials import Trial
 
 
-class GridSearch(Delegating):
+class GridSearch(CallbackSupportMixin, Delegating):
     """Search a grid of parameters, as `GridSearchCV` does, from as few fits as the model allows.
 
     Without `cv`, a model that has a leave-one-out or out-of-bag shortcut is fitted once for a whole path of
@@ -47,7 +49,8 @@ class GridSearch(Delegating):
     cv : int, splitter or (train, test) pairs, optional
         As in `GridSearchCV`, except that a number of folds shuffles.
     one_standard_error : bool
-        Pick the setting of least df among those within one standard error of the best.
+        Pick the setting of least df among those within one standard error of the best. Under R², that is
+        judged on the squared error pooled over all rows.
     noise_variance, n_resamples, random_state
         As in `prediction_error`.
     verbose : int
@@ -110,6 +113,7 @@ class GridSearch(Delegating):
         self.noise_variance = noise_variance
         self.n_resamples = n_resamples
 
+    @with_callbacks
     def fit(
         self,
         X: Features,
@@ -127,7 +131,14 @@ class GridSearch(Delegating):
             delattr(self, name)
         self.scorer_ = self._check_scorers()
         run = SearchRun(self, settings, X, y, groups, sample_weight, params)
-        trial = run.try_settings()
+        tasks = FitTasks(self, 1 + bool(self.refit), X, y, sample_weight)
+        with tasks.task():
+            self._search(run, settings, tasks)
+        return self
+
+    def _search(self, run: SearchRun, settings: list[Setting], tasks: FitTasks) -> None:
+        with tasks.task("search"):
+            trial = run.try_settings()
         if self.error_score == "raise":
             raise_first(trial.failures[position] for position in sorted(trial.failures))
         self.method_, self.n_splits_ = trial.method, trial.n_splits
@@ -138,7 +149,7 @@ class GridSearch(Delegating):
         self.selected_error_, notes = None, failure_doubts(settings, trial.failures)
         if deciding is None and not callable(self.refit):
             self.diagnostics_ = merge(trial.notes, notes)
-            return self
+            return
 
         self.best_index_ = best = self._pick(run, trial, deciding, df)
         self.best_params_ = settings[best]
@@ -146,14 +157,14 @@ class GridSearch(Delegating):
             self.best_score_ = trial.columns[f"mean_test_{deciding}"][best]
         if self.refit:
             start = time.perf_counter()
-            self.best_estimator_, doubts = run.refit(best)
+            with tasks.task("refit-with-best-params"):
+                self.best_estimator_, doubts = run.refit(best)
             self.refit_time_, notes = time.perf_counter() - start, (*doubts, *notes)
         self.diagnostics_ = merge(
             trial.diagnostics(best), notes, _guard_doubts(trial, best), grid_edge_doubts(settings, best)
         )
         if deciding in trial.errors:
             self.selected_error_ = _selected_error(trial, str(deciding), best, run.seed)
-        return self
 
     def score(self, X: Features, y: ArrayLike | None = None, **params: Any) -> float:
         """The best estimator's score, by `scoring`."""
@@ -161,8 +172,12 @@ class GridSearch(Delegating):
             raise AttributeError("score needs a fitted best estimator, and this search has refit=False.")
         check_is_fitted(self)
         scorer = self.scorer_[self.refit] if isinstance(self.scorer_, dict) else self.scorer_
-        score = scorer(self.best_estimator_, X, y, **params)
+        score = scorer(self.best_estimator_, X, y, **score_keywords(scorer, params))
         return score[self.refit] if isinstance(score, dict) else score
+
+    def get_metadata_routing(self) -> Any:
+        """The requests of the estimator, the scorers and the splitter, as in `GridSearchCV`."""
+        return search_router(self, list_scorers(self.estimator, self.scoring))
 
     def _check_options(self) -> None:
         check_choice("criterion", self.criterion, CHOICES)
@@ -205,13 +220,16 @@ class GridSearch(Delegating):
             if not isinstance(index, Integral) or not 0 <= int(index) < len(df):
                 raise ValueError(f"refit must give the index of one of {len(df)} settings; got {index!r}.")
             return int(index)
-        values = shortfalls(trial, deciding)
+        values, spreads = shortfalls(trial, deciding), trial.standard_errors[deciding]
+        if self.one_standard_error and deciding in trial.pooled:
+            pooled = trial.errors[deciding]
+            values, spreads = np.where(np.isnan(pooled.means), np.inf, pooled.means), pooled.standard_errors
         best = int(values.argmin())
         if values[best] == np.inf:
             raise _why_no_score(trial)
         if not self.one_standard_error:
             return best
-        near = np.flatnonzero(values <= values[best] + np.nan_to_num(trial.standard_errors[deciding][best]))
+        near = np.flatnonzero(values <= values[best] + np.nan_to_num(spreads[best]))
         if len(near) > 1 and np.isnan(df[near]).any():
             study = run.require_study("one_standard_error")
             for position, estimate in estimate_df(study, near.tolist(), run.noise).items():

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import get_scorer
+from sklearn.metrics import check_scoring, get_scorer
 from sklearn.utils.metaestimators import available_if
 
 from wiggleroom._core.losses import LOSSES, Loss, Truth
 from wiggleroom._core.predictions import Predictions
-from wiggleroom._core.types import Floats
+from wiggleroom._core.types import Floats, Model
 from wiggleroom._measures.branches import Branch
 
 
@@ -79,6 +79,12 @@ def name_scorers(scoring: Any) -> dict[str, Any]:
     if isinstance(scoring, list | tuple | set):
         return {name: name for name in (sorted(scoring) if isinstance(scoring, set) else scoring)}
     return {"score": scoring}
+
+
+def list_scorers(model: Model, scoring: Any) -> list[Any]:
+    """Each scorer as a callable. Empty for a model that has no `score` and is given none."""
+    scorers = (check_scoring(model, each, allow_none=True) for each in name_scorers(scoring).values())
+    return [scorer for scorer in scorers if scorer is not None]
 
 
 def metric_for(scorer: Any, branches: list[Branch], classify: bool, y: Any = None) -> Metric | None:

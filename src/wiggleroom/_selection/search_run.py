@@ -6,17 +6,16 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils import indexable
-from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.multiclass import type_of_target
 
 from wiggleroom._core.data import check_data, check_features, count_rows
 from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.fitting import (
     draw_seed,
+    fit_arguments,
     kind_of,
     seeded_clone,
     seeded_grid,
@@ -25,13 +24,15 @@ from wiggleroom._core.fitting import (
     weight_keyword,
     without_routing,
 )
+from wiggleroom._core.routing import requested, route_search
 from wiggleroom._core.splits import make_folds
 from wiggleroom._core.types import Features, Floats, Model, Setting
+from wiggleroom._families.zero_weights import ignores_zero_weights
 from wiggleroom._measures.branches import configure, variants
 from wiggleroom._measures.context import Context, is_pairwise
 from wiggleroom._measures.noise import Noise
 from wiggleroom._measures.study import WEIGHTS_IGNORED, Study
-from wiggleroom._selection.scoring import metric_for, name_scorers
+from wiggleroom._selection.scoring import Metric, list_scorers, metric_for, name_scorers
 from wiggleroom._selection.trials import Trial, try_by_criterion, try_by_measures, try_by_refits
 
 N_FOLDS = 5
@@ -50,20 +51,21 @@ class SearchRun:
         sample_weight: Any,
         params: dict[str, Any],
     ) -> None:
-        self._search, self._settings, self._params = search, settings, params
-        self._X, self._y, self._groups, self._weight = check_features(X), y, groups, sample_weight
+        self._search, self._settings = search, settings
+        self._X, self._y, self._groups = check_features(X), y, groups
         self.seed = draw_seed(search.random_state)
         self._model = seeded_clone(search.estimator, self.seed)
-        if sample_weight is not None and _routes_weights(self._model):  # The user's requests decide.
-            self._params, self._weight = params | {"sample_weight": sample_weight}, None
+        scorers = list_scorers(self._model, search.scoring)
+        self._routed = route_search(self._model, scorers, search.cv, groups, sample_weight, params)
+        self._params, self._weight = self._routed.params, self._routed.weight
         self._cv = search.cv
         if not (self._cv is None or isinstance(self._cv, Integral | str)):
-            # Split before rows of weight zero are dropped, so that the folds are those of GridSearchCV.
-            splitter = seeded_splitter(self._cv, self.seed)
-            self._cv = (
-                splitter.split(*indexable(self._X, y, groups)) if hasattr(splitter, "split") else splitter
-            )
+            self._cv = seeded_splitter(self._cv, self.seed)
+            if hasattr(self._cv, "split"):  # On all rows, so that the folds are those of GridSearchCV.
+                others = dict(self._routed.split)
+                self._cv = self._cv.split(*indexable(self._X, y, others.pop("groups")), **others)
         self.study = self._plan() if self._is_measurable() else None
+        self._scored = self.study  # The study whose fits were scored, or None after plain refits.
 
     @cached_property
     def noise(self) -> Noise:
@@ -88,10 +90,11 @@ class SearchRun:
             found = {name: metric_for(scorer, branches, classify, y) for name, scorer in scorers}
             if len(metrics := {name: metric for name, metric in found.items() if metric}) == len(found):
                 error_score = np.nan if search.error_score == "raise" else search.error_score
+                self._scored = self._with_zero_weights(self.study, metrics)
                 return try_by_measures(
-                    self.study,
+                    self._scored,
                     metrics,
-                    search.method,
+                    search.method if self._scored is self.study else "kfold",
                     self.noise,
                     with_training=search.return_train_score,
                     error_score=error_score,
@@ -100,6 +103,8 @@ class SearchRun:
             raise ValueError(
                 f"This scorer or these inputs need refits on folds, not method={search.method!r}."
             )
+        if self.study is not None and self.study.data.n < self.study.context.n_input:
+            self._scored = None
         return self._try_plainly()
 
     def free_df(self, trial: Trial) -> Floats:
@@ -110,12 +115,13 @@ class SearchRun:
 
     def refit(self, position: int) -> tuple[Model, tuple[Diagnostic, ...]]:
         """The user's estimator at one setting, fitted on all rows."""
-        if self.study is not None and np.asarray(self._y).ndim == 1:
-            refit = self.study.refit(position)
+        if self._scored is not None and np.asarray(self._y).ndim == 1:
+            refit = self._scored.refit(position)
             return refit.model, refit.doubts
         model = seeded_clone(configure(self._model, self._settings[position]), self.seed)
-        with solver_diagnostics() as doubts, without_routing(self._weight is not None):
-            model.fit(self._X, *([] if self._y is None else [self._y]), **self._fit_params(model))
+        arguments, by_step_name = fit_arguments(model, self._weight, None if self._params else self._groups)
+        with solver_diagnostics() as doubts, without_routing(by_step_name):
+            model.fit(self._X, *([] if self._y is None else [self._y]), **(self._routed.fit | arguments))
         return model, tuple(doubts)
 
     @cached_property
@@ -155,6 +161,18 @@ class SearchRun:
         runner = replace(context.runner, pre_dispatch=search.pre_dispatch)
         return Study(replace(context, runner=runner, n_folds=N_FOLDS), self._model, self._settings)
 
+    def _with_zero_weights(self, study: Study, metrics: dict[str, Metric]) -> Study:
+        """The study on all rows, as `GridSearchCV` has them, wherever those of weight zero could matter."""
+        context = study.context
+        if study.data.n == context.n_input or self._search.method not in ("auto", "kfold"):
+            return study
+        data = check_data(self._X, self._y, classify=study.data.n_classes > 0, groups=self._groups)
+        data = replace(data, weight=np.asarray(self._weight, dtype=np.float64).ravel())
+        by_row = all(metric.loss.per_row for metric in metrics.values())
+        if by_row and all(ignores_zero_weights(branch.model, data) for branch in study.branches):
+            return study
+        return Study(replace(context, data=data), self._model, self._settings)
+
     def _try_plainly(self) -> Trial:
         search = self._search
         plain = GridSearchCV(
@@ -169,11 +187,11 @@ class SearchRun:
             error_score=search.error_score,
             return_train_score=search.return_train_score,
         )
-        with without_routing(self._weight is not None):
-            trial = try_by_refits(plain, self._X, self._y, self._fit_params(self._model))
+        with without_routing(self._weight is not None and not self._routed.follows_requests):
+            trial = try_by_refits(plain, self._X, self._y, self._plain_params())
         if self.study is not None:
             trial.notes += self.study.context.duplicates
-        if self._weight is not None and weight_keyword(self._model) != "sample_weight":
+        if self._weight is not None and "sample_weight" not in self._plain_params():
             used = "the fit only" if weight_keyword(self._model) else "nothing"
             message = f"With this scorer and this model, sample_weight is used for {used}."
             trial.notes += (replace(WEIGHTS_IGNORED, message=message),)
@@ -192,16 +210,10 @@ class SearchRun:
         folds = make_folds(data, N_FOLDS if self._cv is None else self._cv, self.seed)
         return [(fold.training_rows(data.n), fold.test) for fold in folds]
 
-    def _fit_params(self, model: Model) -> dict[str, Any]:
-        keyword = None if self._weight is None else weight_keyword(model)
-        return self._params | ({} if keyword is None else {keyword: self._weight})
-
-
-def _routes_weights(model: Model) -> bool:
-    """Whether metadata routing is on, and some part of the model has asked for the weights."""
-    if not get_config()["enable_metadata_routing"]:
-        return False
-    return bool(get_routing_for_object(model).consumes("fit", ["sample_weight"]))
+    def _plain_params(self) -> dict[str, Any]:
+        keyword = "sample_weight" if self._routed.follows_requests else weight_keyword(self._model)
+        params = self._params | requested(self._model, "fit", {"groups": self._groups})
+        return params if self._weight is None or keyword is None else params | {keyword: self._weight}
 
 
 def _with_tags(model: Model) -> Model:

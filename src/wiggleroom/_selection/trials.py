@@ -41,6 +41,8 @@ class Trial:
         Scores and times, named as in `cv_results_`.
     errors, standard_errors
         For each scorer's name: its losses, and the standard error of its score.
+    pooled
+        The scorers, such as R², whose scale varies by fold, so that their mean over folds is unsteady.
     scores
         Where our measures made them.
     """
@@ -50,6 +52,7 @@ class Trial:
     columns: dict[str, Floats]
     errors: dict[str, LossMatrix] = field(default_factory=dict)
     standard_errors: dict[str, Floats] = field(default_factory=dict)
+    pooled: frozenset[str] = frozenset()
     n_fits: int = 0
     scores: Scores | None = None
     df: dict[int, float] = field(default_factory=dict)
@@ -81,6 +84,7 @@ def try_by_measures(
         raise ValueError(f"method={method!r} cannot give all of these scorers. Use method='auto'.")
     trial = Trial(method=scores.method, n_splits=0, columns={}, n_fits=scores.n_fits, scores=scores)
     trial.failures = dict(scores.failures)
+    trial.pooled = frozenset(name for name, metric in metrics.items() if metric.relative)
     record = scores.record if scores.method in ("kfold", "holdout") else None
     if record is None:
         each = np.full((len(study), 1), (time.perf_counter() - start) / len(study))
@@ -118,7 +122,8 @@ def try_by_measures(
             )
             trial.columns |= {f"split{k}_{side}_{name}": column for k, column in enumerate(by_fold.T)}
             trial.columns |= _summarize(f"{side}_{name}", by_fold)
-    if context.cv is not None and context.data.groups is None and by_row and has_shortcut(study):
+    could_leave_out = context.data.groups is None and by_row and context.data.weight_or_ones.all()
+    if context.cv is not None and could_leave_out and has_shortcut(study):
         trial.notes = (SHORTCUT_OFF,)
     return trial
 

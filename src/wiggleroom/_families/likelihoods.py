@@ -1,0 +1,135 @@
+"""Which likelihood a regressor fits, read from its loss and from inside searches and wrappers."""
+
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+from sklearn import ensemble, linear_model, neighbors
+from sklearn.base import clone
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.dummy import DummyRegressor
+from sklearn.feature_selection import RFE, RFECV
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.isotonic import IsotonicRegression
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.model_selection import ParameterGrid
+
+from wiggleroom._core.types import Model
+from wiggleroom._estimators.kernel_smoother import KernelSmoother
+from wiggleroom._families.pipelines import dissect
+from wiggleroom._families.registry import family_of
+
+RegressionLikelihood = Literal["gaussian", "poisson", "none", "unknown"]
+
+# The parameters that name a loss. The first that holds a known name decides.
+_LOSS_PARAMETERS = ("loss", "objective", "loss_function", "family", "criterion")
+# As scikit-learn, LightGBM, XGBoost, CatBoost and glum spell them.
+_LOSS_NAMES: dict[RegressionLikelihood, str] = {
+    "gaussian": "squared_error friedman_mse regression regression_l2 l2 mse rmse mean_squared_error "
+    "squarederror gaussian normal",
+    "poisson": "poisson",
+    "none": "absolute_error quantile huber gamma epsilon_insensitive squared_epsilon_insensitive "
+    "regression_l1 l1 mae mean_absolute_error mape fair tweedie absoluteerror quantileerror pseudohubererror "
+    "squaredlogerror expectile logcosh binomial inverse.gaussian negative.binomial",
+}
+_BY_LOSS = {name: likelihood for likelihood, names in _LOSS_NAMES.items() for name in names.split()}
+# These have no choice of loss, and estimate a mean by least squares or by averaging.
+_FIT_A_MEAN = (
+    GaussianProcessRegressor,
+    IsotonicRegression,
+    KernelRidge,
+    KernelSmoother,
+    PLSRegression,
+    linear_model.ARDRegression,
+    linear_model.BayesianRidge,
+    linear_model.ElasticNet,
+    linear_model.ElasticNetCV,
+    linear_model.Lars,
+    linear_model.LarsCV,
+    linear_model.Lasso,
+    linear_model.LassoCV,
+    linear_model.LassoLars,
+    linear_model.LassoLarsCV,
+    linear_model.LassoLarsIC,
+    linear_model.LinearRegression,
+    linear_model.OrthogonalMatchingPursuit,
+    linear_model.OrthogonalMatchingPursuitCV,
+    linear_model.Ridge,
+    linear_model.RidgeCV,
+    neighbors.KNeighborsRegressor,
+    neighbors.RadiusNeighborsRegressor,
+)
+
+
+def regression_likelihood(model: Model) -> RegressionLikelihood:
+    """The likelihood of the last step, on the scale that it is fitted on.
+
+    ``"none"`` is for a loss that is known to be neither Gaussian nor Poisson.
+    """
+    last = dissect(model).last
+    own = family_of(last).likelihood(last)
+    if own is not None and own != "categorical":
+        return own
+    if type(last) in _FIT_A_MEAN:
+        return "gaussian"
+    if isinstance(last, linear_model.PoissonRegressor):
+        return "poisson"
+    if isinstance(last, linear_model.GammaRegressor | linear_model.QuantileRegressor):
+        return "none"
+    if isinstance(last, linear_model.TweedieRegressor):
+        return "gaussian" if last.power == 0 else "poisson" if last.power == 1 else "none"
+    if isinstance(last, DummyRegressor):
+        return "none" if last.strategy in ("median", "quantile") else "gaussian"
+    return _by_loss(last) or _of_wrapper(last)
+
+
+def _by_loss(model: Model) -> RegressionLikelihood | None:
+    parameters = model.get_params(deep=False) if hasattr(model, "get_params") else {}
+    for name in _LOSS_PARAMETERS:
+        if isinstance(loss := parameters.get(name), str):
+            for word in loss.lower().split(":"):  # As in "count:poisson" and "Quantile:alpha=0.9".
+                if word in _BY_LOSS:
+                    return _BY_LOSS[word]
+    return None
+
+
+def _of_wrapper(model: Model) -> RegressionLikelihood:
+    if type(model) is ensemble.VotingRegressor:
+        found = {_of_member(member) for _, member in model.estimators if member != "drop"}
+        return found.pop() if len(found) == 1 else "none" if "none" in found else "unknown"
+    if type(model) is ensemble.StackingRegressor:
+        return "gaussian" if model.final_estimator is None else _of_member(model.final_estimator)
+    inner = getattr(model, "estimator", getattr(model, "regressor", None))
+    if type(model) in (ensemble.BaggingRegressor, RFE, RFECV):
+        return "gaussian" if inner is None else _of_member(inner)
+    if inner is None or not hasattr(inner, "fit"):
+        return "unknown"
+    grid = getattr(model, "param_grid", getattr(model, "param_distributions", None))
+    if grid is not None:
+        return _of_search(inner, [grid] if isinstance(grid, Mapping) else grid)
+    likelihood = _of_member(inner)  # A wrapper that we do not know may do anything with it.
+    return "unknown" if likelihood == "gaussian" else likelihood
+
+
+def _of_member(model: Model) -> RegressionLikelihood:
+    """Inside a wrapper, a transformation of the target is out of reach of the likelihood."""
+    likelihood = regression_likelihood(model)
+    if dissect(model).target_stages:
+        return "unknown" if likelihood in ("gaussian", "unknown") else "none"
+    return likelihood
+
+
+def _of_search(model: Model, grids: Iterable[Mapping[str, object]]) -> RegressionLikelihood:
+    """A search among different likelihoods has none."""
+    found = set()
+    for grid in grids:
+        deciding = {name: values for name, values in grid.items() if _may_decide(name, values)}
+        if any(hasattr(values, "rvs") for values in deciding.values()):
+            return "none"
+        for setting in ParameterGrid(deciding):
+            found.add(_of_member(clone(model).set_params(**clone(setting, safe=False))))
+    return found.pop() if len(found) == 1 else "unknown" if found <= {"gaussian", "unknown"} else "none"
+
+
+def _may_decide(name: str, values: object) -> bool:
+    swaps_a_step = isinstance(values, list | tuple) and any(hasattr(value, "fit") for value in values)
+    return swaps_a_step or name.rpartition("__")[2] in (*_LOSS_PARAMETERS, "power", "strategy", "steps")
