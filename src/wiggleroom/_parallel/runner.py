@@ -1,5 +1,6 @@
 """The one place where refits are run: in order, on this machine's cores, or on a cluster."""
 
+import os
 import pickle
 import signal
 from collections.abc import Callable, Iterator, Sequence
@@ -14,6 +15,7 @@ from joblib.parallel import get_active_backend
 from wiggleroom._parallel.cluster import Cluster
 from wiggleroom._parallel.errands import Errand, Pickled, Reply, WorkerFailure, dumps, run_packed
 from wiggleroom._parallel.isolation import limit_threads, own_jobs_only
+from wiggleroom._parallel.orphans import end_with_parent
 from wiggleroom._parallel.progress import Step, announce
 
 Shared = TypeVar("Shared")
@@ -87,6 +89,8 @@ class Runner:
             return_as="generator" if streams else "list",
             max_nbytes=MAX_PIPED_BYTES,
             mmap_mode="c",  # Copy on write: compiled code often refuses a read-only array.
+            initializer=end_with_parent,
+            initargs=(os.getpid(),),
         )
         if getattr(backend, "uses_threads", False):
             yield from parallel(delayed(errand.run)(shared, task) for task in tasks)

@@ -15,6 +15,7 @@ from wiggleroom._report.code import Origin, winner_code
 from wiggleroom._report.wording import (
     criterion_cells,
     criterion_name,
+    criterion_scale,
     df_text,
     doubts_by_model,
     number,
@@ -52,6 +53,7 @@ def write_report(
         notes=notes,
         origin=origin,
         loss=loss_name(comparison.loss),
+        criterion_scale=criterion_scale(comparison),
         ranked_by="test error" if criterion == "error" else criterion_name(criterion),
         n_set_aside=comparison._training.n_set_aside,
         has_df=table["df"].notna().any(),

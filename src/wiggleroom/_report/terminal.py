@@ -8,6 +8,7 @@ from wiggleroom._report.console import WIDTH, print_json, print_lines, print_pro
 from wiggleroom._report.wording import (
     criterion_cells,
     criterion_name,
+    criterion_scale,
     df_text,
     doubts_by_model,
     number,
@@ -25,6 +26,8 @@ def print_comparison(comparison: Comparison, *, source: str, target: str) -> Non
     rows = f"{comparison.n_rows:,} rows" + f", with {n_aside:,} more set aside" * (n_aside > 0)
     print_prose(f"{source}: {comparison.task} of {target}, {rows}")
     print_prose(f"Errors are {loss_name(comparison.loss)} ± one standard error. Lower is better.")
+    if scale := criterion_scale(comparison):
+        print_prose(scale)
     print()
     print_lines(_table(comparison, marks))
     if comparison.table["tied"].iloc[1:].any():

@@ -124,3 +124,11 @@ def _estimate(estimate: Estimate) -> str:
 
 def _listed(names: list[str]) -> str:
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} or {names[-1]}"
+
+
+def criterion_scale(comparison: Comparison) -> str:
+    """A sentence on what the criterion is measured in, or nothing if it cannot be taken for an error."""
+    scale = comparison._criterion_scale
+    if scale is None or scale == loss_name(comparison.loss):
+        return ""
+    return f"The {criterion_name(comparison.criterion)} column is on another scale: the {scale}."

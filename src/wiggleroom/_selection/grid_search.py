@@ -220,14 +220,14 @@ class GridSearch(CallbackSupportMixin, Delegating):
             if not isinstance(index, Integral) or not 0 <= int(index) < len(df):
                 raise ValueError(f"refit must give the index of one of {len(df)} settings; got {index!r}.")
             return int(index)
-        values, spreads = shortfalls(trial, deciding), trial.standard_errors[deciding]
+        values, spreads = shortfalls(trial, deciding), trial.standard_errors.get(deciding)
         if self.one_standard_error and deciding in trial.pooled:
             pooled = trial.errors[deciding]
             values, spreads = np.where(np.isnan(pooled.means), np.inf, pooled.means), pooled.standard_errors
         best = int(values.argmin())
         if values[best] == np.inf:
             raise _why_no_score(trial)
-        if not self.one_standard_error:
+        if not self.one_standard_error or spreads is None:
             return best
         near = np.flatnonzero(values <= values[best] + np.nan_to_num(spreads[best]))
         if len(near) > 1 and np.isnan(df[near]).any():

@@ -1,0 +1,28 @@
+"""Ends a worker whose parent was killed. It would otherwise finish its task, and then idle for minutes."""
+
+import os
+import threading
+import time
+
+POLL_SECONDS = 0.5
+
+
+def end_with_parent(parent: int) -> None:
+    """A worker's initializer. `parent` is the id of the process that hands out the tasks."""
+    if os.name == "posix":  # Elsewhere an orphan keeps its parent's id, and signal 0 is no mere question.
+        threading.Thread(target=_watch, args=(parent, os.getppid()), daemon=True).start()
+
+
+def _watch(parent: int, started_by: int) -> None:
+    # The two differ under a fork server, or if the parent died while this process was starting.
+    while os.getppid() == started_by and _exists(parent):
+        time.sleep(POLL_SECONDS)
+    os._exit(1)
+
+
+def _exists(process: int) -> bool:
+    try:
+        os.kill(process, 0)
+    except OSError:
+        return False
+    return True
