@@ -1,18 +1,23 @@
 """Times the standard panel through `compare`, beside the same pipelines and grids under 10-fold GridSearchCV.
 
-python benchmarks/panel.py [diabetes] [tall]
+python benchmarks/panel.py [diabetes] [tall] [wide]
 """
 
 import sys
 import warnings
 
 import numpy as np
+import pandas as pd
 from harness import linear_problem, print_machine, print_row, seconds
 from sklearn.datasets import load_diabetes
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from wiggleroom import compare, default_models
+from wiggleroom import GridSearch, compare, default_models
 
 
 def tall() -> tuple[np.ndarray, np.ndarray]:
@@ -45,11 +50,26 @@ def measure(name: str) -> list[object]:
     ]
 
 
+def measure_wide() -> list[object]:
+    """Building the panel and tuning its ridge, beside the cross-validation of one plain ridge."""
+    values, y, _ = linear_problem(100, 20_000)
+    X = pd.DataFrame(values).add_prefix("x")
+    plain = make_pipeline(SimpleImputer(), StandardScaler(), Ridge())
+    ours = seconds(lambda: GridSearch(*default_models(X, y)["ridge"]).fit(X, y))
+    theirs = seconds(lambda: cross_val_score(plain, X, y, cv=10))
+    return ["frame, 100 x 20,000", theirs, ours, theirs / ours]
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ConvergenceWarning)
     print_machine()
     print_row(
         ["Table", "Peer, s", "df=False, s", "Ratio (6 wanted)", "With df, s", "Ratio (1 wanted)"], header=True
     )
-    for table in sys.argv[1:] or TABLES:
-        print_row(measure(table))
+    chosen = sys.argv[1:] or [*TABLES, "wide"]
+    for table in chosen:
+        if table != "wide":
+            print_row(measure(table))
+    if "wide" in chosen:
+        print_row(["Table", "One cross_val_score, s", "Tuned ridge, s", "Ratio (1 wanted)"], header=True)
+        print_row(measure_wide())

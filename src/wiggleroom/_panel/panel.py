@@ -57,8 +57,8 @@ def default_models(
 
 @own_jobs_only()
 def standard_panel(data: Dataset) -> dict[str, tuple[Pipeline, Grid]]:
-    prepare, n, classify = Preparation(data.X), data.n, data.n_classes > 0
-    design = clone(prepare.scaled()).fit_transform(data.X)
+    prepare, n, classify = Preparation(data.X, classify=data.n_classes > 0), data.n, data.n_classes > 0
+    design = clone(prepare.scaled()).fit_transform(data.X, data.y)
     total, p = data.weight_or_ones.sum(), design.shape[1]
     ridge = total * np.geomspace(30 * p, 1e-4, N_PENALTIES)
     splines = total * np.geomspace(30 * p, 1e-6, N_PENALTIES)
@@ -120,7 +120,7 @@ def standard_panel(data: Dataset) -> dict[str, tuple[Pipeline, Grid]]:
 def _preparation_for(name: str, prepare: Preparation) -> Model:
     if name in ("tree", "forest", "boosting"):
         return prepare.unscaled()
-    return prepare.splines() if name == "splines" else prepare.scaled()
+    return prepare.splines() if name == "splines" else prepare.scaled(wide=name == "ridge")
 
 
 def _looks_like_labels(y: ArrayLike) -> bool:

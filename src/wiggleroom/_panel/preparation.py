@@ -1,104 +1,190 @@
-"""The first step of the standard pipelines: from a table with text and gaps to numbers."""
+"""The first step of the standard pipelines: from a table with dates, text and gaps to numbers."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, Literal
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.compose import ColumnTransformer
+from sklearn.decomposition import TruncatedSVD
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import (
-    FunctionTransformer,
-    MinMaxScaler,
-    OneHotEncoder,
-    SplineTransformer,
-    StandardScaler,
-)
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
-from wiggleroom._core.design import MAX_CATEGORIES, MAX_DENSE_CELLS, as_frame
+from wiggleroom._core.design import MAX_DENSE_CELLS, N_COMPONENTS, as_frame
 from wiggleroom._core.types import Features, Model
+from wiggleroom._panel import encoders
+from wiggleroom._panel.column_kinds import Kind, describe_columns
+from wiggleroom._panel.encoders import chain
 
-_NUMBERS = ("boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float")
-_DATES = ("date", "datetime", "datetime64", "period", "time", "timedelta", "timedelta64")
+# Up to this many levels, a category gets a column for each. Above, it gets their mean target.
+MAX_LEVELS_FOR_TREES = 12
+MAX_LEVELS = 50
+# Rows x columns x the lesser of the two. Up to this, exact dense solvers are quick enough.
+MAX_DENSE_WORK = 2e9
+MAX_NAMED_COLUMNS = 200  # More neighboring columns than this are given as a slice.
+
+Purpose = Literal["trees", "narrow", "wide", "splines"]
+Part = tuple[str, Model, Any]
 
 
 class Preparation:
-    """Sorts the columns of X by kind. Each method gives a new, unfitted transformer."""
+    """Sorts the columns of X by kind. Each method gives a new, unfitted transformer.
 
-    def __init__(self, X: Features) -> None:
-        self._is_sparse = sparse.issparse(X)
-        if self._is_sparse and X.shape[0] * X.shape[1] > MAX_DENSE_CELLS:
-            raise ValueError(
-                f"The standard panel needs dense columns, and a sparse matrix of shape {X.shape} is too "
-                "large for that. Pass compare your own models."
-            )
+    Attributes
+    ----------
+    columns
+        What each column holds. It is empty for a sparse matrix that is too large to make dense.
+    is_sparse
+        Whether `scaled(wide=True)` and `splines()` give a sparse matrix. The others never do.
+    """
+
+    def __init__(self, X: Features, *, classify: bool) -> None:
         if len(shape := np.shape(X)) != 2 or not shape[1]:
             raise ValueError(f"X must be a table with at least one column; got shape {shape}.")
-        frame = as_frame(X.toarray() if self._is_sparse else X)
-        by_name = all(isinstance(name, str) for name in frame.columns)
-        self._columns: dict[str, list[Any]] = {
-            kind: [] for kind in ("numbers", "curved", "gaps", "text", "mixed")
-        }
-        for position, (name, column) in enumerate(frame.items()):
-            for kind in _kinds(column):
-                self._columns[kind].append(name if by_name else position)
+        self._classify = classify
+        self._shape = shape
+        self._from_sparse = sparse.issparse(X)
+        self._in_frame = nw.dependencies.is_into_dataframe(X)
+        if self._from_sparse and shape[0] * shape[1] > MAX_DENSE_CELLS:
+            self.columns, self.is_sparse = [], True
+            return
+        frame = as_frame(X.toarray() if self._from_sparse else X)
+        names = frame.columns.tolist()
+        self._keys = names if all(isinstance(name, str) for name in names) else list(range(len(names)))
+        self._is_plain = [isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes]
+        self.columns = describe_columns(frame)
+        if all(column.kind == "row name" for column in self.columns):  # A model needs some column.
+            self.columns = [replace(column, kind="category") for column in self.columns]
+        self.is_sparse = self._is_too_wide(frame)
 
     def unscaled(self) -> Model:
-        return self._combine(numbers=_imputer())
+        """For trees: few dense columns."""
+        return self._build("trees")
 
-    def scaled(self) -> Model:
-        return self._combine(numbers=make_pipeline(_imputer(), StandardScaler()))
+    def scaled(self, *, wide: bool = False) -> Model:
+        """Few dense columns on one scale, or with `wide` a column for every level and every word.
+
+        Wide columns suit a ridge penalty. With thousands of them, least squares has no single solution,
+        the lasso is slow to converge, and all neighbors are about equally far.
+        """
+        return self._build("wide" if wide else "narrow")
 
     def splines(self) -> Model:
-        """The straight line stays beside the basis, so that a penalty shrinks the curves toward it.
+        """The wide columns, and a spline basis for each number.
 
-        Both go flat beyond the training range. Under a weak penalty they partly cancel, so a line that went
-        on alone would run wild.
+        The straight line stays beside the basis, so that a penalty shrinks the curves toward it. Both go flat
+        beyond the training range. Under a weak penalty they partly cancel, so a line that went on alone would
+        run wild.
         """
-        return self._combine(
-            numbers=make_pipeline(_imputer(), MinMaxScaler(clip=True), StandardScaler()),
-            curved=make_pipeline(_imputer(), SplineTransformer(n_knots=5)),
-        )
+        return self._build("splines")
 
-    def _combine(self, **steps: Model) -> Model:
-        as_text = FunctionTransformer(np.asarray, kw_args={"dtype": "str"})
-        steps |= {
-            "gaps": MissingIndicator(features="all"),
-            "text": _encoder(),
-            "mixed": make_pipeline(as_text, _encoder()),
-        }
-        parts = [(kind, step, self._columns[kind]) for kind, step in steps.items() if self._columns[kind]]
-        combined = ColumnTransformer(parts, sparse_threshold=0)
-        if self._is_sparse:
-            return make_pipeline(
-                ColumnTransformer([("dense", "passthrough", slice(0, None))], sparse_threshold=0), combined
-            )
+    def _build(self, purpose: Purpose) -> Model:
+        if not self.columns:
+            return self._for_large_sparse(purpose)
+        parts = [*self._numbers(purpose), *self._categories(purpose), *self._dates(purpose)]
+        parts += self._texts(purpose)
+        is_sparse = self.is_sparse and purpose in ("wide", "splines")
+        combined = ColumnTransformer(parts, sparse_threshold=1 if is_sparse else 0)
+        if self._from_sparse:
+            dense = ColumnTransformer([("dense", "passthrough", slice(0, None))], sparse_threshold=0)
+            return make_pipeline(dense, combined)
         return combined
 
+    def _for_large_sparse(self, purpose: Purpose) -> Model:
+        steps = [encoders.imputer(), MaxAbsScaler()]
+        if purpose in ("wide", "splines"):
+            return chain(*steps)
+        if self._shape[1] > N_COMPONENTS:
+            steps.append(TruncatedSVD(N_COMPONENTS, random_state=0))
+        else:
+            steps.append(ColumnTransformer([("dense", "passthrough", slice(0, None))], sparse_threshold=0))
+        return chain(*steps, StandardScaler())
 
-def _kinds(column: pd.Series) -> list[str]:
-    content = pd.api.types.infer_dtype(column)
-    if content in _DATES:
-        raise ValueError(
-            f"Column {column.name!r} holds dates or times. Turn it into numbers, such as elapsed days."
-        )
-    if content in _NUMBERS:
-        # A cubic needs five values to be more than an indicator of each.
-        return ["numbers", *["curved"] * (column.nunique() > 4), *["gaps"] * column.hasnans]
-    # The encoder takes NaN as one more category, but it cannot sort pd.NA or a mixture of types.
-    plain = content in ("string", "categorical") and not any(gap is pd.NA for gap in column[column.isna()])
-    return ["text" if plain else "mixed"]
+    def _numbers(self, purpose: Purpose) -> list[Part]:
+        def straight() -> list[Model]:
+            return [encoders.imputer()] if purpose == "trees" else encoders.line(clip=purpose == "splines")
 
+        numbers = self._positions("number")
+        parts = self._part("numbers", chain(*straight()), numbers)
+        if purpose == "splines":
+            # A cubic needs five values to be more than an indicator of each.
+            curved = [each for each in numbers if self.columns[each].n_values > 4]
+            parts += self._part("curved", encoders.curve(), curved)
+        gaps = [each for each in numbers if self.columns[each].has_gaps]
+        parts += self._part("gaps", MissingIndicator(features="all"), gaps)
+        durations = chain(*encoders.milliseconds(), *straight()[1:])
+        return parts + self._part("durations", durations, self._positions("duration"))
 
-def _imputer() -> Model:
-    return SimpleImputer(keep_empty_features=True)
+    def _categories(self, purpose: Purpose) -> list[Part]:
+        limit = MAX_LEVELS_FOR_TREES if purpose == "trees" else MAX_LEVELS
+        is_wide = purpose in ("wide", "splines")
 
+        def few() -> list[Model]:
+            return [encoders.indicators(sparse=is_wide and self.is_sparse)]
 
-def _encoder() -> Model:
-    return OneHotEncoder(
-        handle_unknown="infrequent_if_exist",
-        min_frequency=2,
-        max_categories=MAX_CATEGORIES,
-        sparse_output=False,
-    )
+        def many() -> list[Model]:
+            if is_wide:
+                return [encoders.all_indicators(sparse=self.is_sparse)]
+            means = encoders.level_means(classify=self._classify)
+            return [means] if purpose == "trees" else [means, StandardScaler()]
+
+        parts = []
+        for name, steps, has_many in (("categories", few, False), ("many_levels", many, True)):
+            positions = self._positions("category", "phrase")
+            positions = [each for each in positions if (self.columns[each].n_values > limit) == has_many]
+            plain = [each for each in positions if not self.columns[each].is_mixed]
+            mixed = [each for each in positions if self.columns[each].is_mixed]
+            parts += self._part(name, chain(*steps()), plain)
+            parts += self._part(f"mixed_{name}", chain(encoders.as_text(), *steps()), mixed)
+        return parts
+
+    def _dates(self, purpose: Purpose) -> list[Part]:
+        parts = []
+        for number, position in enumerate(self._positions("date"), start=1):
+            steps = encoders.calendar(self.columns[position], in_frame=self._in_frame)
+            if purpose == "trees":
+                steps.append(SimpleImputer(strategy="constant", fill_value=-1, keep_empty_features=True))
+            else:
+                steps.append(encoders.trend_and_seasons(curved=purpose == "splines"))
+            parts.append((f"date_{number}", chain(*steps), self._keys[position]))
+        return parts
+
+    def _texts(self, purpose: Purpose) -> list[Part]:
+        parts = []
+        for number, position in enumerate(self._positions("text", "phrase"), start=1):
+            column = self.columns[position]
+            step = (
+                encoders.words(column) if purpose in ("wide", "splines") else chain(*encoders.topics(column))
+            )
+            parts.append((f"text_{number}", step, self._keys[position]))
+        return parts
+
+    def _positions(self, *kinds: Kind) -> list[int]:
+        return [position for position, column in enumerate(self.columns) if column.kind in kinds]
+
+    def _part(self, name: str, step: Model, positions: list[int]) -> list[Part]:
+        """The step on these columns, or nothing if there are none."""
+        if not positions:
+            return []
+        if len(positions) <= MAX_NAMED_COLUMNS:
+            return [(name, step, [self._keys[position] for position in positions])]
+        if self._in_frame and all(self._is_plain[position] for position in positions):
+            step = chain(encoders.as_floats(), step)  # Each step would check the type of each column.
+        # scikit-learn looks up each name in a list, which is quadratic in the columns.
+        if positions[-1] - positions[0] == len(positions) - 1:
+            return [(name, step, slice(positions[0], positions[-1] + 1))]
+        return [(name, step, positions)]
+
+    def _is_too_wide(self, frame: pd.DataFrame) -> bool:
+        """Whether levels and words make so many columns that a dense matrix of them would be slow."""
+        n = self._shape[0]
+        added = sum(self.columns[each].n_values for each in self._positions("category", "phrase"))
+        for position in self._positions("text", "phrase"):
+            vectorizer = encoders.words(self.columns[position])
+            added += vectorizer.fit_transform(frame.iloc[:: max(1, n // 2000), position]).shape[1]
+        width = len(self.columns) + added
+        is_large = n * width * min(n, width) > MAX_DENSE_WORK or n * width > MAX_DENSE_CELLS
+        return is_large and added > max(500, 2 * len(self.columns))

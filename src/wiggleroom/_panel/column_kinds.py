@@ -1,0 +1,138 @@
+"""What each column of a table holds, judged from its type and its values. The target plays no part."""
+
+import re
+import warnings
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+Kind = Literal["number", "duration", "date", "category", "text", "phrase", "row name"]
+
+NEARLY_ALL = 0.95  # With this share of distinct values, a column's levels teach nothing about other rows.
+FEW_PHRASES = 50  # Up to this many, each phrase is a level and its words add nothing.
+SAMPLE_SIZE = 1000  # Distinct values, from which text is told from names.
+
+_NUMBERS = ("boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float")
+# Thai, Lao, Burmese, Khmer, Japanese and Chinese put no spaces between words.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+_WORD = re.compile(r"[^\W\d_]{2,}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Column:
+    """What the preparation needs to know of one column.
+
+    Attributes
+    ----------
+    kind
+        A phrase is text that repeats, such as a job title. It counts both as a category and as text.
+    n_values
+        The number of distinct values. Numbers are counted only up to five.
+    is_mixed
+        Whether an encoder cannot sort the values as they are, so that they must be made text first.
+    date_format
+        How `pd.to_datetime` reads a date that is not yet of a date type.
+    period_type
+        The pandas type of a column of periods, such as quarters.
+    is_unspaced
+        Whether text is in a script that puts no spaces between words.
+    """
+
+    kind: Kind
+    n_values: int = 0
+    has_gaps: bool = False
+    is_mixed: bool = False
+    date_format: str | None = None
+    period_type: str | None = None
+    is_unspaced: bool = False
+
+
+def describe_columns(frame: pd.DataFrame) -> list[Column]:
+    """One description for each column, in order."""
+    numeric = [position for position, dtype in enumerate(frame.dtypes) if dtype.kind in "biuf"]
+    described = {}
+    # In blocks: one column at a time is slow on a wide table, and all at once would copy a tall one.
+    width = max(1, 1_000_000 // max(1, len(frame)))
+    for start in range(0, len(numeric), width):
+        block = numeric[start : start + width]
+        values = frame.iloc[:, block].to_numpy(dtype=np.float64, na_value=np.nan)
+        described |= dict(zip(block, _describe_numbers(values), strict=True))
+    return [
+        described.get(position) or describe_column(frame.iloc[:, position])
+        for position in range(frame.shape[1])
+    ]
+
+
+def describe_column(column: pd.Series) -> Column:
+    content = pd.api.types.infer_dtype(column)
+    if content in _NUMBERS:
+        return Column(kind="number", n_values=min(5, column.nunique()), has_gaps=column.hasnans)
+    if content in ("timedelta", "timedelta64"):
+        return Column(kind="duration", has_gaps=column.hasnans)
+    if column.dtype.kind == "M":
+        return Column(kind="date")
+    if content == "period":
+        return Column(kind="date", period_type=f"period[{column.dropna().iloc[0].freqstr}]")
+    if content in ("date", "datetime", "datetime64"):
+        return Column(kind="date", date_format="mixed")
+    if content == "time":
+        return Column(kind="date", date_format="%H:%M:%S")
+
+    # An encoder takes NaN as one more category, but it cannot sort pd.NA or a mixture of types.
+    is_mixed = content not in ("string", "categorical") or any(gap is pd.NA for gap in column[column.isna()])
+    filled = column.dropna()
+    distinct = pd.Series((filled.astype(str) if is_mixed else filled).unique())
+    n_values = len(distinct)
+    if content != "categorical":
+        if content == "string" and (date_format := _date_format(distinct)):
+            return Column(kind="date", date_format=date_format)
+        repeats = n_values <= len(filled) / 2
+        sample = distinct.iloc[:: max(1, n_values // SAMPLE_SIZE)].tolist()
+        is_unspaced = sum(len(_UNSPACED.findall(text)) > 4 for text in sample) > len(sample) / 2
+        if (n_values > FEW_PHRASES or not repeats) and _shares_words(sample, is_unspaced):
+            kind: Kind = "phrase" if repeats or n_values <= FEW_PHRASES < len(column) else "text"
+            return Column(kind=kind, n_values=n_values, is_mixed=is_mixed, is_unspaced=is_unspaced)
+    # In a column that is mostly empty, having a value at all may tell something.
+    names_rows = n_values >= NEARLY_ALL * len(filled) and len(filled) >= len(column) / 2
+    return Column(kind="row name" if names_rows else "category", n_values=n_values, is_mixed=is_mixed)
+
+
+def _describe_numbers(values: np.ndarray) -> list[Column]:
+    ordered = np.sort(values, axis=0)  # Gaps come last.
+    counts = np.minimum(5, (ordered[1:] > ordered[:-1]).sum(axis=0) + ~np.isnan(ordered[0]))
+    pairs = list(zip(counts.tolist(), np.isnan(ordered[-1]).tolist(), strict=True))
+    columns = {pair: Column(kind="number", n_values=pair[0], has_gaps=pair[1]) for pair in set(pairs)}
+    return [columns[pair] for pair in pairs]
+
+
+def _date_format(texts: pd.Series) -> str | None:
+    """The format in which every one of these texts is a date, if there is one. The month first wins a tie."""
+    if texts.empty or len(first := texts.iloc[0]) > 40 or first.isdigit():
+        return None
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # That the day can only come first, or only second.
+        guesses = [guess_datetime_format(first, dayfirst=dayfirst) for dayfirst in (False, True)]
+    for guess in filter(None, guesses):
+        if "%Y" not in guess or not re.search("%[mbB]", guess):
+            continue
+        # One column may hold ISO dates with and without a time. A long and a short May look alike.
+        forms = ["ISO8601"] if guess.startswith("%Y-%m") else [guess, guess.replace("%B", "%b")]
+        for form in forms:
+            if pd.to_datetime(texts, format=form, errors="coerce", utc=True).notna().all():
+                return form
+    return None
+
+
+def _shares_words(texts: list[str], is_unspaced: bool) -> bool:
+    """Whether most of these distinct texts have several words, of which one is in some others but not all."""
+    if is_unspaced:
+        bags = [set(_UNSPACED.findall(text)) for text in texts]
+    else:
+        bags = [set(_WORD.findall(text.lower())) for text in texts if len(text.split(maxsplit=1)) > 1]
+    counts = Counter(word for bag in bags for word in bag)
+    telling = {word for word, count in counts.items() if 1 < count < len(bags)}
+    return sum(not telling.isdisjoint(bag) for bag in bags) > len(texts) / 3

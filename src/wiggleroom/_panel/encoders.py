@@ -1,0 +1,151 @@
+"""A new, unfitted transformer for each kind of column.
+
+They are printed as code and stored in files, so they hold only classes and functions of other libraries.
+"""
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import ColumnTransformer
+from sklearn.decomposition import TruncatedSVD
+from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer, TfidfVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    MinMaxScaler,
+    OneHotEncoder,
+    SplineTransformer,
+    StandardScaler,
+    TargetEncoder,
+)
+
+from wiggleroom._core.types import Model
+from wiggleroom._panel.column_kinds import Column
+
+MAX_WORDS = 20_000
+N_TOPICS = 16
+PRIOR_ROWS = 5.0  # A level's mean target is shrunk as if it had this many more rows, at the overall mean.
+
+# Where `calendar` puts each part. Those counted from the end follow the hour, which only some columns have.
+_YEAR, _DAY, _SECONDS, _DAY_OF_YEAR = 0, 2, -3, -1
+
+
+def chain(*steps: Model) -> Model:
+    return steps[0] if len(steps) == 1 else make_pipeline(*steps)
+
+
+def imputer() -> Model:
+    return SimpleImputer(keep_empty_features=True)
+
+
+def line(*, clip: bool) -> list[Model]:
+    """Steps that standardize numbers. With `clip` they go flat beyond the training range."""
+    if clip:
+        return [imputer(), MinMaxScaler(clip=True), StandardScaler()]
+    return [imputer(), StandardScaler()]
+
+
+def curve(n_knots: int = 5) -> Model:
+    return make_pipeline(imputer(), SplineTransformer(n_knots=n_knots))
+
+
+def milliseconds() -> list[Model]:
+    """Steps from durations to numbers without gaps. As a number, NumPy's missing duration is -2**63."""
+    return [
+        FunctionTransformer(np.asarray),
+        FunctionTransformer(pd.DataFrame, kw_args={"dtype": "timedelta64[ns]"}),
+        FunctionTransformer(np.asarray, kw_args={"dtype": "timedelta64[ms]"}),
+        as_floats(),
+        SimpleImputer(missing_values=-(2.0**63), keep_empty_features=True, add_indicator=True),
+    ]
+
+
+def as_floats() -> Model:
+    return FunctionTransformer(np.asarray, kw_args={"dtype": "float64"})
+
+
+def as_text() -> Model:
+    return FunctionTransformer(np.asarray, kw_args={"dtype": "str"})
+
+
+def indicators(*, sparse: bool) -> Model:
+    """A column for each level. Those seen once share one, which also stands for levels never seen."""
+    return OneHotEncoder(handle_unknown="infrequent_if_exist", min_frequency=2, sparse_output=sparse)
+
+
+def all_indicators(*, sparse: bool) -> Model:
+    """A column for each level, however rare. Only a penalized model can bear that."""
+    return OneHotEncoder(handle_unknown="ignore", sparse_output=sparse)
+
+
+def level_means(*, classify: bool) -> Model:
+    """Each level's mean target. A training row gets the mean of the other folds, so never its own target."""
+    # Left to itself, the encoder takes whole numbers for classes.
+    encoder = TargetEncoder(target_type="auto" if classify else "continuous", smooth=PRIOR_ROWS)
+    if encoder.get_params().get("random_state", "deprecated") is None:  # Before scikit-learn 1.9.
+        return encoder.set_params(random_state=0)
+    return encoder.set_params(cv=KFold(5, shuffle=True, random_state=0))
+
+
+def words(column: Column) -> Model:
+    """Sparse tf-idf, with a column for each word."""
+    vectorizer = TfidfVectorizer(max_features=MAX_WORDS, sublinear_tf=True, **_tokens(column))
+    return make_pipeline(_as_long_text(), vectorizer)
+
+
+def topics(column: Column) -> list[Model]:
+    """Steps to the leading components of tf-idf. Hashing gives enough columns in any fold."""
+    return [
+        _as_long_text(),
+        HashingVectorizer(n_features=2**13, alternate_sign=False, norm=None, **_tokens(column)),
+        TfidfTransformer(sublinear_tf=True),
+        TruncatedSVD(N_TOPICS, n_iter=2, random_state=0),
+    ]
+
+
+def calendar(column: Column, *, in_frame: bool) -> list[Model]:
+    """Steps to the year, month, day, hour (if any), seconds since 1970, weekday and day of the year."""
+    import skrub  # It is slow to import, and only dates need it.
+
+    encoder = skrub.DatetimeEncoder(add_weekday=True, add_day_of_year=True)
+    if column.period_type is not None:
+        start = FunctionTransformer(pd.Series, kw_args={"dtype": "datetime64[ns]"})
+        return [FunctionTransformer(pd.Series, kw_args={"dtype": column.period_type}), start, encoder]
+    if column.date_format is None and in_frame:
+        return [skrub.ToDatetime(), encoder]  # New rows are moved to the time zone of the training rows.
+    options = {"format": column.date_format or "mixed", "utc": True}
+    if column.date_format == "%H:%M:%S":
+        options["exact"] = False  # Fractions of a second may follow.
+    return [
+        FunctionTransformer(np.asarray),
+        FunctionTransformer(pd.Series, kw_args={"dtype": "string"}),
+        FunctionTransformer(pd.to_datetime, kw_args=options),
+        encoder,
+    ]
+
+
+def trend_and_seasons(*, curved: bool) -> Model:
+    """From `calendar`'s parts to a linear model's: a trend, and a column for each month, weekday and hour.
+
+    The year is left out. With the month and the day it would repeat the trend, and a new year would have
+    no coefficient.
+    """
+    parts = [
+        ("trend", chain(*line(clip=curved)), [_SECONDS, _DAY]),
+        ("unused", "drop", [_YEAR, _DAY_OF_YEAR]),
+    ]
+    if curved:
+        parts.append(("curves", curve(n_knots=12), [_SECONDS, _DAY_OF_YEAR]))
+    return ColumnTransformer(parts, remainder=all_indicators(sparse=False))
+
+
+def _as_long_text() -> Model:
+    """NumPy's strings of varying length, so that one long text does not set the size of all."""
+    return FunctionTransformer(np.asarray, kw_args={"dtype": "T"})
+
+
+def _tokens(column: Column) -> dict[str, object]:
+    if column.is_unspaced:
+        return {"analyzer": "char", "ngram_range": (1, 2)}
+    return {"token_pattern": r"\w+"}
