@@ -54,7 +54,7 @@ class Column:
 def describe_columns(frame: pd.DataFrame) -> list[Column]:
     """One description for each column, in order."""
     numeric = [position for position, dtype in enumerate(frame.dtypes) if dtype.kind in "biuf"]
-    described = {}
+    described: dict[int, Column] = {}
     # In blocks: one column at a time is slow on a wide table, and all at once would copy a tall one.
     width = max(1, 1_000_000 // max(1, len(frame)))
     for start in range(0, len(numeric), width):
