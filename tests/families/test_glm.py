@@ -147,7 +147,7 @@ def test_df_is_the_sensitivity_of_the_fit_to_its_own_labels(n_classes, l1_ratio)
     # Each row is entered once under every label, so that a little weight can move from one to another.
     X, y = table(25, 3, n_classes, signal=2)
     X = np.c_[X, X[:, 0]]
-    model = LogisticRegression(C=0.8, l1_ratio=l1_ratio, solver="saga")
+    model = LogisticRegression(C=0.8, l1_ratio=l1_ratio, solver="saga", max_iter=1000)
     rows, labels = np.repeat(X, n_classes, axis=0), np.tile(np.arange(n_classes), 25)
     weight = np.eye(n_classes)[y] + 1e-12
     path = path_of(model, X, y)
@@ -306,7 +306,7 @@ def test_data_that_the_path_cannot_serve_is_declined(model, y):
 @pytest.mark.parametrize("l1_ratio", [0, 1])
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_a_model_with_nothing_to_fit(l1_ratio, fit_intercept):
-    model = LogisticRegression(l1_ratio=l1_ratio, solver="saga", fit_intercept=fit_intercept)
+    model = LogisticRegression(l1_ratio=l1_ratio, solver="saga", fit_intercept=fit_intercept, max_iter=1000)
     path = path_of(model, np.zeros((9, 2)), [0, 1, 2] * 3)
     np.testing.assert_allclose(path.fitted().proba, 1 / 3)
     assert path.df()[0] == pytest.approx(2 * fit_intercept)

@@ -36,6 +36,10 @@ from wiggleroom._families.base import (
     fit_or_decline,
     is_count,
 )
+from wiggleroom._families.class_weights import (
+    is_balanced,
+    tipping_guards,
+)
 from wiggleroom._families.options import names, unexamined
 
 _BAGGING = (BaggingRegressor, BaggingClassifier)
@@ -100,6 +104,8 @@ class ForestPath(Path):
             for index, (size, counts) in enumerate(zip(self._sizes, votes, strict=True))
             if counts.min() < MIN_VOTES or counts.mean() < MIN_MEAN_VOTES
         }
+        if is_balanced(self._largest) or is_balanced(self._largest.estimator):
+            guards = tipping_guards(predictions, self.data) | guards
         return HeldOut(predictions=predictions, method="oob", guards=guards, unscored=votes.min(axis=0) == 0)
 
     def estimator(self, index: int) -> Model | None:

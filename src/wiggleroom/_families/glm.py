@@ -12,13 +12,11 @@ from wiggleroom._core.design import count_columns
 from wiggleroom._core.types import Floats, Model, Setting
 from wiggleroom._estimators.logistic import LogisticClassifier, check_parameters
 from wiggleroom._families.base import Declined, Family, Likelihood, Path, Prior, is_count, is_number
-from wiggleroom._families.glm_paths import ClassPath, CountPath, SagaPath
+from wiggleroom._families.glm_paths import PATIENT, ClassPath, CountPath, SagaPath
 from wiggleroom._families.options import names
 
 _SMOOTH_SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky", "sag")
 _NAMED_PENALTIES = {None: 0.0, "l2": 0.0, "l1": 1.0}
-# A max_iter this large asks for the optimum. A smaller one may be meant to stop short of it.
-_PATIENT = 1000
 # Up to this many rows x columns x classes, saga's own final fit takes seconds at worst.
 _QUICK_SAGA_CELLS = 200_000
 
@@ -52,7 +50,7 @@ class LogisticRegressions(_GeneralizedLinear):
         return model.solver in _SMOOTH_SOLVERS and not model.dual and ratio == 0
 
     def outruns(self, model: Model) -> bool:
-        return model.solver == "saga" and bool(_l1_ratio(model)) and model.max_iter >= _PATIENT
+        return model.solver == "saga" and bool(_l1_ratio(model)) and model.max_iter >= PATIENT
 
     def fit(self, model: Model, settings: Sequence[Setting], data: Dataset) -> Path:
         liblinear = model.solver == "liblinear"

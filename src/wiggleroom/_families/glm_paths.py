@@ -11,9 +11,21 @@ from sklearn.utils.validation import validate_data
 
 from wiggleroom._core.data import Dataset
 from wiggleroom._core.diagnostics import Diagnostic
+from wiggleroom._core.fitting import STOPPED_EARLY
 from wiggleroom._core.predictions import Predictions
-from wiggleroom._core.types import Features, Floats, Model, Setting
+from wiggleroom._core.types import Features, Floats, Ints, Model, Setting
 from wiggleroom._families.base import Declined, HeldOut, Path, dense_matrix, fit_or_decline
+from wiggleroom._families.class_weights import (
+    alone_in_class,
+    is_balanced,
+    shares_of_class,
+    tipping_guards,
+)
+from wiggleroom._families.convergence import (
+    Agreement,
+    compare_fits,
+    is_impatient,
+)
 from wiggleroom._parallel.isolation import limit_threads
 from wiggleroom._solvers.glm_path import PenaltyPath
 from wiggleroom._solvers.glm_problem import MAX_HESSIAN_SIZE
@@ -31,13 +43,18 @@ DISPERSION_LEVEL = 0.001
 _MAX_FILL = 200
 # Up to this size the steps are short, and alternate between NumPy's BLAS and SciPy's, whose threads fight.
 _ONE_THREAD_CELLS = 10_000_000
+# A max_iter this large asks for the optimum. A smaller one may be meant to stop short of it.
+PATIENT = 1000
+# A gradient solver often stops short once a column's root mean square is larger than this.
+_RAW_SCALE = 10.0
 
 
 class _GlmPath(Path):
     """Each strength multiplies the penalty against the weighted sum of the loss.
 
     With no finite optimum, predictions depend on where a solver stops, so the model's own fit is used.
-    The same goes for separated classes under a penalty far too weak to be felt at the solver's `tol`.
+    The same goes for separated classes under a penalty far too weak to be felt at the solver's `tol`, and
+    for a solver that may stop short.
     """
 
     no_optimum: Diagnostic
@@ -56,6 +73,7 @@ class _GlmPath(Path):
     ) -> None:
         super().__init__(data)
         self._model, self._settings = model, settings
+        self._has_free_intercept = bool(model.fit_intercept) and constant is None
         X = _affordable_matrix(data, selects=l1_ratio > 0)
         negated, self._places = np.unique(-np.array(strengths, dtype=float), return_inverse=True)
         self._is_small = X.size * count_responses(data.n_classes) <= _ONE_THREAD_CELLS
@@ -67,11 +85,11 @@ class _GlmPath(Path):
                 data.n_classes,
                 np.abs(negated),
                 l1_ratio=l1_ratio,
-                fit_intercept=bool(model.fit_intercept) and constant is None,
+                fit_intercept=self._has_free_intercept,
             )
         if not path.converged:
             raise Declined("its solver found no optimum at the weakest penalties")
-        self._slopes, self._intercepts = path.slopes[..., : X.shape[1]], path.intercepts
+        self._slopes, self._intercepts = path.slopes[..., : X.shape[1]].copy(), path.intercepts.copy()
         if constant is not None:
             self._intercepts = path.slopes[..., -1] * constant
         self._real_fits: dict[int, Model] = {}
@@ -79,11 +97,9 @@ class _GlmPath(Path):
         for place in range(len(negated)):
             # So low a loss leaves every row on its own class's side.
             unfelt = pulls[place] < tol / 10 and path.losses[place] < path.problem.share.min() * np.log(2)
-            if not (path.separated[place] or unfelt):
-                continue
-            self._real_fits[place] = real = self._at(int(np.argmax(self._places == place)))
-            fit_or_decline(real, data)
-            self._slopes[place], self._intercepts[place] = real.coef_, real.intercept_
+            if path.separated[place] or unfelt:
+                self._fit_really(place)
+        self._agreement = self._check_solver(X)
 
     @abstractmethod
     def _predictions(self, scores: Floats) -> Predictions:
@@ -111,24 +127,81 @@ class _GlmPath(Path):
         with limit_threads(self._is_small):
             leverage = self._path.leave_out(scores)
         guards = [self._guard(place, scores[place], separates[place]) for place in range(len(scores))]
-        if self.data.n_classes and self._model.fit_intercept:
-            scores[~self._path.slopes.any(axis=(1, 2))] = self._left_out_shares()
-        scores, leverage = scores[self._places], leverage[self._places]
+        if self.data.n_classes and self._has_free_intercept:
+            scores[~self._slopes.any(axis=(1, 2))] = self._left_out_shares()
+        if self.data.n_classes:
+            leverage[:, alone_in_class(self.data)] = 1
+        if is_balanced(self._model) and self._has_free_intercept:
+            self._rebalance(scores)
+        predictions = self._predictions(scores[self._places])
+        by_index = {index: guard for index, place in enumerate(self._places) if (guard := guards[place])}
+        if is_balanced(self._model) and not self._has_free_intercept:
+            by_index = tipping_guards(predictions, self.data) | by_index
         return HeldOut(
-            predictions=self._predictions(scores),
-            method="alo",
-            leverage=leverage,
-            guards={index: guard for index, place in enumerate(self._places) if (guard := guards[place])},
+            predictions=predictions, method="alo", leverage=leverage[self._places], guards=by_index
         )
 
     def diagnostics(self) -> dict[int, Diagnostic]:
-        return dict.fromkeys(np.flatnonzero(self._path.separated[self._places]).tolist(), self.no_optimum)
+        short = np.flatnonzero(self._agreement[self._places] >= Agreement.SHORT).tolist()
+        separated = np.flatnonzero(self._path.separated[self._places]).tolist()
+        return dict.fromkeys(short, STOPPED_EARLY) | dict.fromkeys(separated, self.no_optimum)
 
     def estimator(self, index: int) -> Model | None:
         return self._real_fits.get(self._places[index])
 
     def _at(self, index: int) -> Model:
         return clone(self._model).set_params(**self._settings[index])
+
+    def _fit_really(self, place: int) -> None:
+        """Put the model's own fit in place of the optimum."""
+        self._real_fits[place] = real = self._at(int(np.argmax(self._places == place)))
+        fit_or_decline(real, self.data)
+        self._slopes[place], self._intercepts[place] = real.coef_, real.intercept_
+
+    def _check_solver(self, X: Floats) -> Ints:
+        """Use real fits where the solver may stop short. Return each strength's `Agreement`, 0 if unchecked.
+
+        A loose `tol` can bite at any strength. Otherwise a stronger penalty is easier, so the checks run from
+        the weakest until one passes.
+        """
+        agreement, impatient = np.zeros(len(self._slopes), dtype=np.intp), is_impatient(self._model)
+        if not (impatient or self._may_struggle(X)):
+            return agreement
+        y = np.eye(self.data.n_classes)[self.data.target] if self.data.n_classes else self.data.target
+        for place in reversed(range(len(agreement))):
+            if place in self._real_fits:
+                continue
+            best = self._means(X, place)
+            self._fit_really(place)
+            agreement[place] = compare_fits(self._means(X, place), best, y)
+            if agreement[place] <= Agreement.CLOSE and not impatient:
+                break
+        return agreement
+
+    def _may_struggle(self, X: Floats) -> bool:
+        """Whether the solver is known to need many iterations on columns such as these."""
+        model = self._model
+        if model.solver in ("auto", "newton-cholesky"):
+            return False
+        if model.solver in ("sag", "saga") and model.max_iter < PATIENT:
+            return True
+        return bool(np.einsum("rc,rc->c", X, X).max() > _RAW_SCALE**2 * len(X))
+
+    def _means(self, X: Floats, place: int) -> Floats:
+        """The fitted probabilities or counts at one strength."""
+        fitted = self._predictions((self._slopes[place] @ X.T + self._intercepts[place, :, None])[None])
+        return fitted.values[0] if fitted.proba is None else fitted.proba[0]
+
+    def _rebalance(self, left_out: Floats) -> None:
+        """Give each left-out row's weight back to its class, in place, as a refit's balanced weights do.
+
+        Weighting a class moves its intercept. The step is the one that leaving the row out takes in a model
+        with no slopes, so the two cancel there.
+        """
+        share, n_classes = shares_of_class(self.data), self.data.n_classes
+        steps = np.eye(n_classes)[:, self.data.target] * share / (1 - share / n_classes)
+        left_out += steps[1:] - steps[:1] if n_classes == 2 else steps - steps.mean(axis=0)
+        left_out[~self._slopes.any(axis=(1, 2))] = 0
 
     def _left_out_shares(self) -> Floats:
         """The exact scores of a model with no slopes. A Newton step would put it ahead of the baseline."""
@@ -143,6 +216,8 @@ class _GlmPath(Path):
     def _guard(self, place: int, left_out: Floats, separates: bool) -> Diagnostic | None:
         if self._path.separated[place]:
             return self.no_optimum
+        if self._agreement[place] == Agreement.FAR:
+            return STOPPED_EARLY
         df, observed = self._path.df()[place], self.data.n * max(self.data.n_classes - 1, 1)
         if separates and self._path.problem.evaluate(left_out)[0] > MAX_LOSS_RATIO * self._path.losses[place]:
             return Diagnostic(
@@ -181,6 +256,9 @@ class SagaPath(ClassPath):
 
     Saga can take thousands of passes to come near one of them, a hundred times the cost of the whole path.
     """
+
+    def _may_struggle(self, X: Floats) -> bool:
+        return False  # Saga is never run.
 
     def estimator(self, index: int) -> Model:
         if (real := super().estimator(index)) is not None:

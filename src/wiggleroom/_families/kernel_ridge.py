@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import linalg
+from sklearn.base import clone
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import pairwise_kernels
 
@@ -16,9 +17,16 @@ from wiggleroom._families.base import (
     HeldOut,
     Path,
     Prior,
+    Shortcut,
     declining,
     dense_matrix,
+    fit_or_decline,
     is_number,
+)
+from wiggleroom._families.convergence import (
+    Agreement,
+    compare_fits,
+    is_single_precision,
 )
 from wiggleroom._families.options import names
 from wiggleroom._solvers.ridge import DualRidge
@@ -35,6 +43,9 @@ class KernelRidgePath(Path):
         if np.abs(squares).max() > MAX_CONDITION * np.abs(squares[:, None] + alphas).min():
             raise Declined("the penalty is too small beside the kernel for the formula to be accurate")
         self._solution = DualRidge(squares, basis, data.target[:, None], data.weight_or_ones, alphas)
+        self._agreement = self._compare_own_fit(alphas) if is_single_precision(data.X) else Agreement.EXACT
+        if self._agreement > Agreement.CLOSE:
+            raise Declined("the penalty is too small beside the kernel for a fit in float32")
 
     def predict(self, X: Features) -> Predictions:
         return Predictions(self._solution.dual_coef(drop_null=False)[..., 0].T @ self._kernel(X).T)
@@ -44,10 +55,19 @@ class KernelRidgePath(Path):
 
     def held_out(self) -> HeldOut:
         values, leverage = self._solution.left_out()
-        return HeldOut(predictions=Predictions(values[..., 0]), method="loo", leverage=leverage)
+        method: Shortcut = "loo" if self._agreement == Agreement.EXACT else "alo"
+        return HeldOut(predictions=Predictions(values[..., 0]), method=method, leverage=leverage)
 
     def smoother(self) -> Floats:
         return self._solution.smoother()
+
+    def _compare_own_fit(self, alphas: Floats) -> Agreement:
+        """At the weakest penalty, where rounding matters most."""
+        model = clone(self._model).set_params(alpha=alphas.min())
+        fit_or_decline(model, self.data)
+        return compare_fits(
+            model.predict(self.data.X), self.fitted().values[alphas.argmin()], self.data.target
+        )
 
     def _kernel(self, X: Features) -> Floats:
         model = self._model

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.linear_model import ElasticNet, Lasso
 
 from wiggleroom._core.data import Dataset
@@ -10,7 +11,21 @@ from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.fitting import STOPPED_EARLY
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Model, Setting
-from wiggleroom._families.base import Family, HeldOut, Path, dense_matrix, is_count, is_number
+from wiggleroom._families.base import (
+    Declined,
+    Family,
+    HeldOut,
+    Path,
+    dense_matrix,
+    fit_or_decline,
+    is_count,
+    is_number,
+)
+from wiggleroom._families.convergence import (
+    Agreement,
+    compare_fits,
+    is_impatient,
+)
 from wiggleroom._families.options import names
 from wiggleroom._solvers.lasso_leverage import hat_root
 from wiggleroom._solvers.lasso_path import PathSolver
@@ -46,7 +61,16 @@ class Lassos(Family):
         )
 
     def fit(self, model: Model, settings: Sequence[Setting], data: Dataset) -> Path:
-        return LassoPath(model, np.array([setting["alpha"] for setting in settings], dtype=float), data)
+        alphas = np.array([setting["alpha"] for setting in settings], dtype=float)
+        path = LassoPath(model, alphas, data)
+        if is_impatient(model):
+            optima = path.fitted().values
+            for index in np.argsort(alphas):
+                real = clone(model).set_params(alpha=alphas[index])
+                fit_or_decline(real, data)
+                if compare_fits(real.predict(data.X), optima[index], data.target) > Agreement.CLOSE:
+                    raise Declined("its max_iter or tol stops the solver short of the optimum")
+        return path
 
 
 class LassoPath(Path):

@@ -10,7 +10,6 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from wiggleroom._core.data import Dataset
 from wiggleroom._core.diagnostics import Diagnostic
-from wiggleroom._core.fitting import falls_short
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Model, Setting
 from wiggleroom._families.base import (
@@ -24,10 +23,21 @@ from wiggleroom._families.base import (
     fit_or_decline,
     is_number,
 )
+from wiggleroom._families.class_weights import (
+    LEARNED_WEIGHTS,
+    alone_in_class,
+    is_balanced,
+)
+from wiggleroom._families.convergence import (
+    Agreement,
+    compare_fits,
+    is_single_precision,
+)
 from wiggleroom._families.options import names
-from wiggleroom._solvers.ridge import predict_linear, solve_ridge
+from wiggleroom._solvers.ridge import TallRidge, WideRidge, predict_linear, solve_ridge
 
 _ITERATIVE = ("lsqr", "sparse_cg")
+MAX_REBALANCED_CLASSES = 10  # Each costs a fit, so beyond this folds are cheaper.
 
 
 class RidgePath(Path):
@@ -35,25 +45,16 @@ class RidgePath(Path):
 
     def __init__(self, model: Model, alphas: Sequence[float], data: Dataset, cutoff: float = 0.0) -> None:
         super().__init__(data)
-        weight, Y = data.weight_or_ones, data.target[:, None]
+        self._model, self._alphas, self._cutoff = model, np.array(alphas, dtype=np.float64), cutoff
+        weight, self._Y = data.weight_or_ones, data.target[:, None]
         if data.n_classes:
-            Y = np.where(np.arange(data.n_classes == 2, data.n_classes) == Y, 1.0, -1.0)
-            if model.class_weight:
-                with declining():
-                    weight = weight * compute_sample_weight(model.class_weight, data.y)
+            self._Y = np.where(np.arange(data.n_classes == 2, data.n_classes) == self._Y, 1.0, -1.0)
+            with declining():
+                weight = weight * compute_sample_weight(model.class_weight or None, data.y)
         if data.n_classes == 1 or not (weight > 0).all():
             raise Declined("a class has no weight")
-        self._Y = Y
-        # Balanced weights are learned from the rows, so they move when one is left out.
-        self._learned_weights = getattr(model, "class_weight", None) == "balanced"
-        self.solution = solve_ridge(
-            dense_matrix(data.X),
-            Y,
-            weight,
-            np.array(alphas, dtype=np.float64),
-            fit_intercept=bool(model.fit_intercept),
-            cutoff=cutoff,
-        )
+        self.solution = self._solve(weight)
+        self._is_exact = not self.solution.lost_rank
 
     def predict(self, X: Features) -> Predictions:
         return self._wrap(predict_linear(dense_matrix(X), self.solution.coef, self.solution.intercept))
@@ -62,9 +63,22 @@ class RidgePath(Path):
         return self.solution.df * max(self.data.n_classes - 1, 1)
 
     def held_out(self) -> HeldOut:
-        scores, leverage = self.solution.left_out()
-        exact = not (self.solution.lost_rank or self._learned_weights)
-        return HeldOut(predictions=self._wrap(scores), method="loo" if exact else "alo", leverage=leverage)
+        guards = {}
+        if not is_balanced(self._model):
+            scores, leverage = self.solution.left_out()
+        elif self.data.n_classes <= MAX_REBALANCED_CLASSES:
+            scores, leverage = self._left_out_rebalanced()
+        else:
+            scores, leverage = self.solution.left_out()
+            guards = dict.fromkeys(range(len(scores)), LEARNED_WEIGHTS)
+        if self.data.n_classes:
+            leverage[:, alone_in_class(self.data)] = 1
+        return HeldOut(
+            predictions=self._wrap(scores),
+            method="loo" if self._is_exact and not guards else "alo",
+            leverage=leverage,
+            guards=guards,
+        )
 
     def smoother(self) -> Floats | None:
         return None if self.data.n_classes else self.solution.smoother()
@@ -72,21 +86,44 @@ class RidgePath(Path):
     def diagnostics(self) -> dict[int, Diagnostic]:
         if not (lost := self.solution.lost_rank):
             return {}
+        directions = "directions" if lost > 1 else "direction"
         diagnostic = Diagnostic(
             "rank-deficient",
             f"The columns differ so much in scale that the solver's tol dropped {lost} real "
-            f"direction{'s' * (lost > 1)}. The numbers describe that smaller fit. Standardize the columns.",
+            f"{directions}. The numbers describe that smaller fit. Standardize the columns.",
         )
         return dict.fromkeys(range(len(self.solution.df)), diagnostic)
 
     def require_reached(self, model: Model, index: int) -> None:
-        """Decline if an iterative solver stops short of this setting's optimum, as it does on raw powers."""
+        """Decline if the model's own fit misses this setting's optimum, as it does on raw powers.
+
+        An iterative solver may, and so may any solver in float32. A near miss makes `held_out` inexact.
+        """
         data = self.data
         fit_or_decline(model, data)
         reached = (model.decision_function if data.n_classes else model.predict)(data.X)
-        coef, intercept = self.solution.coef[:, index], self.solution.intercept[index]
-        if falls_short(reached.reshape(data.n, -1), data.X @ coef + intercept, self._Y):
+        best = dense_matrix(data.X) @ self.solution.coef[:, index] + self.solution.intercept[index]
+        agreement = compare_fits(reached.reshape(data.n, -1), best, self._Y)
+        if agreement > Agreement.CLOSE:
             raise Declined("its solver stops short of the optimum on these columns; standardize them")
+        self._is_exact &= agreement == Agreement.EXACT
+
+    def _solve(self, weight: Floats) -> TallRidge | WideRidge:
+        X, intercept = dense_matrix(self.data.X), bool(self._model.fit_intercept)
+        return solve_ridge(X, self._Y, weight, self._alphas, fit_intercept=intercept, cutoff=self._cutoff)
+
+    def _left_out_rebalanced(self) -> tuple[Floats, Floats]:
+        """Scores and leverages of left-out rows. All rows of a class leave the same class weights behind."""
+        data = self.data
+        scores = np.empty((len(self._alphas), *self._Y.shape))
+        leverage = np.empty(scores.shape[:2])
+        for label, own in enumerate(np.eye(data.n_classes)):
+            counts = np.maximum(np.bincount(data.target) - own, 1)
+            by_class = (data.n - 1) / (data.n_classes * counts)
+            left_out = self._solve(data.weight_or_ones * by_class[data.target]).left_out()
+            rows = data.target == label
+            scores[:, rows], leverage[:, rows] = (part[:, rows] for part in left_out)
+        return scores, leverage
 
     def _wrap(self, scores: Floats) -> Predictions:
         if not self.data.n_classes:
@@ -104,10 +141,11 @@ class LeastSquaresFamily(Family):
         return _is_plain(model) and is_number(model.tol)
 
     def fit(self, model: Model, settings: Sequence[Setting], data: Dataset) -> Path:
-        if not sparse.issparse(data.X):  # The model drops singular values below tol times the largest.
-            return RidgePath(model, [0.0] * len(settings), data, model.tol)
-        path = RidgePath(model, [0.0] * len(settings), data)
-        path.require_reached(clone(model), 0)
+        iterates = sparse.issparse(data.X)
+        # On dense columns the model drops singular values below tol times the largest.
+        path = RidgePath(model, [0.0] * len(settings), data, 0.0 if iterates else model.tol)
+        if iterates or is_single_precision(data.X):
+            path.require_reached(clone(model), 0)
         return path
 
     def prior(self, model: Model) -> Prior | None:
@@ -128,10 +166,15 @@ class RidgeFamily(Family):
         return solves and model.max_iter is None and _is_plain(model) and is_number(setting["alpha"])
 
     def fit(self, model: Model, settings: Sequence[Setting], data: Dataset) -> Path:
+        if sparse.issparse(data.X) and (
+            model.solver == "svd" or (model.solver == "cholesky" and model.fit_intercept)
+        ):
+            raise Declined(f"solver={model.solver!r} does not take this sparse matrix")
         path = RidgePath(model, [setting["alpha"] for setting in settings], data)
         if path.solution.lost_rank:
             raise Declined("its columns differ too much in scale for the formula; standardize them")
-        if model.solver in _ITERATIVE or (model.solver == "auto" and sparse.issparse(data.X)):
+        iterates = model.solver in _ITERATIVE or (model.solver == "auto" and sparse.issparse(data.X))
+        if iterates or is_single_precision(data.X):
             hardest = min(range(len(settings)), key=lambda index: settings[index]["alpha"])
             path.require_reached(clone(model).set_params(**settings[hardest]), hardest)
         return path

@@ -17,6 +17,7 @@ from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Ints, Mask, Model, Setting
 from wiggleroom._families.base import Declined, Family, HeldOut, Path, declining, is_count
 from wiggleroom._families.options import names
+from wiggleroom._families.relearning import looks_across_rows
 
 # With more ties than this, the order of the rows decides too many predictions.
 MAX_TIED_SHARE = 0.2
@@ -89,6 +90,8 @@ class NeighborPath(Path):
         if self._ks.max() == self.data.n:
             raise Declined(f"leaving a row out leaves fewer than n_neighbors={self.data.n}")
         others = self._nearest.without_self()
+        if callable(self._model.weights) and looks_across_rows(self._relative_weights, others.distance.T):
+            raise Declined("its weights function looks across the rows that are predicted together")
         shares = others.tied(self._ks).mean(axis=1)
         guards = {
             int(index): Diagnostic(
@@ -174,6 +177,11 @@ class NeighborPath(Path):
             for setting in np.flatnonzero(ks == rank + 1):
                 np.divide(total, mass[:, None], out=means[setting])
         return means
+
+    def _relative_weights(self, distance: Floats) -> Floats:
+        """Queries x ranks, as `distance` is."""
+        weight = self._weigh(distance.T)
+        return (weight / weight.sum(axis=0)).T
 
     def _weigh(self, distance: Floats) -> Floats:
         weights = self._model.weights

@@ -16,7 +16,7 @@ _NO_SHORTCUTS = Family()
 
 def family_of(model: Model) -> Family:
     """The family for exactly this type, or one that declines everything."""
-    return _by_type().get(type(model), _NO_SHORTCUTS)
+    return served_types().get(type(model), _NO_SHORTCUTS)
 
 
 def served_by_paths(candidates: Sequence[tuple[Model, Setting]]) -> list[bool]:
@@ -37,7 +37,8 @@ def served_by_paths(candidates: Sequence[tuple[Model, Setting]]) -> list[bool]:
 
 
 @cache
-def _by_type() -> dict[type, Family]:
+def served_types() -> dict[type, Family]:
+    """The family of each class that has one."""
     modules = [
         import_module(f"{_families.__name__}.{found.name}") for found in iter_modules(_families.__path__)
     ]

@@ -115,6 +115,10 @@ _ADVICE = {
         "A large table was scored with fewer refits",
         "Nothing. The standard errors already allow for the number of rows that were scored.",
     ),
+    "learned-weights": (
+        "The class weights were learned from the same rows",
+        "Score the model on folds, which balance the classes afresh each time.",
+    ),
     "learned-features": (
         "The features were learned from the same rows",
         "Score the model on folds, which learn the features afresh each time.",

@@ -166,7 +166,8 @@ class WideRidge:
             kept = values > max(cutoff, EPS * max(X.shape)) * values[0]
             squares = np.where(kept, values**2, 0)
             if not kept.all():
-                self.lost_rank = max(_rank_at_equal_lengths(scaled[:, np.ptp(X, axis=0) > 0]) - kept.sum(), 0)
+                rank = _rank_at_equal_lengths(scaled[:, np.ptp(X, axis=0) > 0])
+                self.lost_rank = max(rank - int(kept.sum()), 0)
         basis = reflect(np.pad(basis, ((first, 0), (0, 0))))
         self._dual = DualRidge(np.maximum(squares, 0), basis, Y, weight, alphas)
         self.df = self._dual.df + fit_intercept

@@ -1,0 +1,48 @@
+"""How near the model's own solver comes to the optimum that a path describes."""
+
+from enum import IntEnum
+
+import numpy as np
+from scipy import sparse
+
+from wiggleroom._core.design import as_frame
+from wiggleroom._core.fitting import AUDIT_TOLERANCE
+from wiggleroom._core.types import Features, Floats, Model
+from wiggleroom._families.base import is_number
+from wiggleroom._families.options import defaults
+
+USUAL_TOL = 1e-4
+
+
+class Agreement(IntEnum):
+    """Of a real fit with the optimum, from best to worst."""
+
+    EXACT = 0  # To about three digits of the error, or better.
+    CLOSE = 1  # As near as a converged solver comes.
+    SHORT = 2  # Visibly another fit, with much the same error.
+    FAR = 3  # The optimum's error says little about it.
+
+
+# The squared distance between the fits, as a share of the squared residuals, at which each grade ends.
+_LIMITS = (1e-7, AUDIT_TOLERANCE, 1e-2)
+
+
+def compare_fits(reached: Floats, best: Floats, y: Floats) -> Agreement:
+    """Grade a solver's fitted values against the optimal ones."""
+    unexplained = np.sum((y - best) ** 2) + 0.01 * np.sum((y - y.mean(axis=0)) ** 2)
+    distance = np.sum((reached - best) ** 2)
+    if unexplained == 0:
+        return Agreement.EXACT
+    return Agreement(int(np.searchsorted(_LIMITS, distance / unexplained)))
+
+
+def is_impatient(model: Model) -> bool:
+    """Whether the user has allowed the solver fewer iterations, or a looser tolerance, than usual."""
+    loose = is_number(model.tol) and model.tol > USUAL_TOL
+    return bool(loose or model.max_iter < defaults(type(model))["max_iter"])
+
+
+def is_single_precision(X: Features) -> bool:
+    """Whether scikit-learn may solve in float32, where a path solves in float64."""
+    dtypes = [X.dtype] if sparse.issparse(X) or isinstance(X, np.ndarray) else as_frame(X).dtypes
+    return any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in dtypes)
