@@ -102,21 +102,25 @@ def compare(
                 seed=seed,
                 jobs=-1 if scheduler and jobs is None else jobs,
             )
-    afterwards = [doubt.message for doubt in comparison.diagnostics]
-    print_notes(afterwards)
-    if json:
-        n_rows = len(problem.y)
-        print_comparison_json(comparison, n_rows=n_rows, features=problem.features, notes=notes + afterwards)
-    else:
-        print_comparison(comparison, source=problem.source, target=problem.target)
-    if report is not None:
-        from wiggleroom._report.html import write_report
-        from wiggleroom._tables.origin import find_origin
+    try:  # Files come first, since printing ends the command if nobody is reading.
+        if report is not None:
+            from wiggleroom._report.html import write_report
+            from wiggleroom._tables.origin import find_origin
 
-        origin = find_origin(problem, file=inputs.file, example=inputs.example)
-        write_report(
-            report, comparison, source=problem.source, target=problem.target, notes=notes, origin=origin
-        )
-    if new_rows is not None and output is not None:
-        with announce("Predicting"):
-            write_predictions(output, new_rows, problem, comparison.best_model)
+            origin = find_origin(problem, file=inputs.file, example=inputs.example)
+            write_report(
+                report, comparison, source=problem.source, target=problem.target, notes=notes, origin=origin
+            )
+        if new_rows is not None and output is not None:
+            with announce("Predicting"):
+                write_predictions(output, new_rows, problem, comparison.best_model)
+    finally:
+        afterwards = [doubt.message for doubt in comparison.diagnostics]
+        print_notes(afterwards)
+        if json:
+            n_rows = len(problem.y)
+            print_comparison_json(
+                comparison, n_rows=n_rows, features=problem.features, notes=notes + afterwards
+            )
+        else:
+            print_comparison(comparison, source=problem.source, target=problem.target)

@@ -12,6 +12,7 @@ from wiggleroom._core.fitting import STOPPED_EARLY, falls_short, fit_in_place, w
 from wiggleroom._core.losses import Loss
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Model, Setting
+from wiggleroom._families.small_weights import small_weight_diagnostics
 from wiggleroom._measures.branches import Branch, plan_branches
 from wiggleroom._measures.context import Context
 from wiggleroom._measures.fits import Outcome, predict_branch, predict_model
@@ -107,7 +108,7 @@ class Study:
         branch, index = self._places[position]
         ignored = self.data.weight is not None and weight_keyword(branch.model) is None
         return merge(
-            [WEIGHTS_IGNORED] * ignored,
+            [WEIGHTS_IGNORED] if ignored else small_weight_diagnostics(branch.model, self.data.weight),
             self._surveys[branch].doubts.get(index, ()) if branch in self._surveys else (),
             self._refits[position].doubts if position in self._refits else (),
         )

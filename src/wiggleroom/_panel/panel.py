@@ -1,11 +1,12 @@
 """The standard panel: nine plain scikit-learn pipelines, with grids that suit the table."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import clone
+from sklearn import config_context
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import (
     HistGradientBoostingClassifier,
@@ -18,6 +19,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from wiggleroom._core.arrays_out import with_array_output
 from wiggleroom._core.class_codes import are_class_codes
 from wiggleroom._core.data import Dataset, check_data
 from wiggleroom._core.options import check_choice
@@ -45,20 +47,28 @@ def default_models(
     y : array
     task : {"regression", "classification"}, optional
         By default, classification for text, booleans, two whole numbers, or up to ten class codes in a row
-        from 0 or 1.
+        from 0 or 1. Three or more such codes could be counts or ratings, so that guess comes with a warning.
     sample_weight : array, optional
         Pass the weights that you will pass to `compare`, so that the penalties suit them.
     """
     if task is not None:
         check_choice("task", task, ("regression", "classification"))
     classify = _looks_like_labels(y) if task is None else task == "classification"
-    return standard_panel(check_data(X, y, classify=classify, sample_weight=sample_weight))
+    data = check_data(X, y, classify=classify, sample_weight=sample_weight)
+    if task is None and data.n_classes > 2 and not _is_declared_labels(y):
+        warnings.warn(
+            f"y holds {data.n_classes} whole numbers, which were taken for classes. Pass "
+            "task='classification' if they are, or task='regression' for counts or ratings.",
+            stacklevel=2,
+        )
+    return standard_panel(data)
 
 
 @own_jobs_only()
+@config_context(transform_output="default")
 def standard_panel(data: Dataset) -> dict[str, tuple[Pipeline, Grid]]:
     prepare, n, classify = Preparation(data.X, classify=data.n_classes > 0), data.n, data.n_classes > 0
-    design = clone(prepare.scaled()).fit_transform(data.X, data.y)
+    design = prepare.scaled().fit_transform(data.X, data.y)
     total, p = data.weight_or_ones.sum(), design.shape[1]
     ridge = total * np.geomspace(30 * p, 1e-4, N_PENALTIES)
     splines = total * np.geomspace(30 * p, 1e-6, N_PENALTIES)
@@ -111,7 +121,9 @@ def standard_panel(data: Dataset) -> dict[str, tuple[Pipeline, Grid]]:
     }
     panel = {}
     for name, (model, grid) in models.items():
-        steps = [] if name == "baseline" else [("prepare", _preparation_for(name, prepare))]
+        steps = (
+            [] if name == "baseline" else [("prepare", with_array_output(_preparation_for(name, prepare)))]
+        )
         grid = {f"model__{parameter}": values for parameter, values in grids.get(name, grid).items()}
         panel[name] = Pipeline([*steps, ("model", model)]), grid
     return panel
@@ -123,11 +135,16 @@ def _preparation_for(name: str, prepare: Preparation) -> Model:
     return prepare.splines() if name == "splines" else prepare.scaled(wide=name == "ridge")
 
 
+def _is_declared_labels(y: ArrayLike) -> bool:
+    """Whether y's type says so: text, booleans or categories."""
+    is_numeric = pd.Series(np.ravel(y)).infer_objects().dtype.kind in "iuf"
+    return not is_numeric or isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
+
+
 def _looks_like_labels(y: ArrayLike) -> bool:
-    column = pd.Series(np.ravel(y)).infer_objects()
-    if column.dtype.kind not in "iuf" or isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
+    if _is_declared_labels(y):
         return True
-    known = column.dropna()
+    known = pd.Series(np.ravel(y)).infer_objects().dropna()
     return (known.nunique() == 2 and not (known % 1).any()) or are_class_codes(known)
 
 

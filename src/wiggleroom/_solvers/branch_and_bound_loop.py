@@ -14,13 +14,14 @@ import numpy as np
 from numba import njit
 
 from wiggleroom._core.types import Floats, Ints, Mask
+from wiggleroom._solvers.compiling import cached_njit
 
 # Sorting a node's terms takes cubic time. It pays only near the root, and would hold up a time limit.
 _SORTED_SHARE = 5 / 6
 _MOST_SORTED = 300
 
 
-@njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def explore(
     triangles: Floats,
     orders: Ints,
@@ -92,7 +93,7 @@ def explore(
     return depth
 
 
-@njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def factor(rows: Floats, triangle: Floats, tiny_pivot: float) -> None:
     """Fill a triangle of zeros from an upper triangular matrix. From the bottom up, each row finds room."""
     for index in range(len(rows) - 1, -1, -1):

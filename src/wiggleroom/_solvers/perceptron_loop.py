@@ -5,14 +5,14 @@ the average of the weights over t rows is then ``weights - lagged / t``.
 """
 
 import numpy as np
-from numba import njit
 
 from wiggleroom._core.types import Floats, Ints
+from wiggleroom._solvers.compiling import cached_njit
 
 _REORDER_SUMS = {"reassoc", "contract"}
 
 
-@njit(cache=True, nogil=True, fastmath=_REORDER_SUMS)
+@cached_njit(nogil=True, fastmath=_REORDER_SUMS)
 def dense_pass(
     X: Floats, target: Ints, order: Ints, weights: Floats, lagged: Floats, seen: int, rate: float, bias: float
 ) -> int:
@@ -39,7 +39,7 @@ def dense_pass(
     return mistakes
 
 
-@njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def sparse_pass(
     X: tuple[Floats, Ints, Ints],
     target: Ints,
@@ -67,7 +67,7 @@ def sparse_pass(
     return mistakes
 
 
-@njit(cache=True, nogil=True)
+@cached_njit(nogil=True)
 def joint_pass(
     features: tuple[Floats, Ints, Ints],
     target: Ints,
@@ -91,7 +91,7 @@ def joint_pass(
     return mistakes
 
 
-@njit(cache=True, inline="always")
+@cached_njit(inline="always")
 def _predict(scores: Floats) -> int:
     if len(scores) == 1:
         return int(scores[0] > 0)
@@ -102,7 +102,7 @@ def _predict(scores: Floats) -> int:
     return best
 
 
-@njit(cache=True, inline="always")
+@cached_njit(inline="always")
 def _steps(responses: int, true: int, predicted: int, rate: float) -> tuple[tuple[int, float], ...]:
     """Raise the true class and lower the predicted one. With one response, both moves fall on it."""
     if responses == 1:
@@ -111,7 +111,7 @@ def _steps(responses: int, true: int, predicted: int, rate: float) -> tuple[tupl
     return (true, rate), (predicted, -rate)
 
 
-@njit(cache=True, inline="always")
+@cached_njit(inline="always")
 def _dot(X: tuple[Floats, Ints, Ints], row: int, weights: Floats) -> float:
     values, columns, starts = X
     total = 0.0
@@ -120,7 +120,7 @@ def _dot(X: tuple[Floats, Ints, Ints], row: int, weights: Floats) -> float:
     return total
 
 
-@njit(cache=True, inline="always")
+@cached_njit(inline="always")
 def _add(
     X: tuple[Floats, Ints, Ints], row: int, step: float, seen: int, weights: Floats, lagged: Floats
 ) -> None:

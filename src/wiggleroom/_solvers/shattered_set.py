@@ -8,10 +8,10 @@ import math
 import time
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from wiggleroom._core.types import Ints
+from wiggleroom._solvers.compiling import cached_njit
 
 Words = NDArray[np.uint64]
 
@@ -79,7 +79,7 @@ def _search(columns: Words, n_rows: int, size: int, deadline: float) -> tuple[in
             return status, candidates[np.arange(size), position - 1]
 
 
-@njit(cache=True, inline="always")
+@cached_njit(inline="always")
 def _popcount(word: np.uint64) -> int:
     # The compiler knows this pattern, and makes one instruction of it.
     word = word - ((word >> np.uint64(1)) & np.uint64(0x5555555555555555))
@@ -88,7 +88,7 @@ def _popcount(word: np.uint64) -> int:
     return np.intp((word * np.uint64(0x0101010101010101)) >> np.uint64(56))  # type: ignore[return-value]
 
 
-@njit(cache=True)
+@cached_njit()
 def _transpose(rows: NDArray[np.uint8], n_columns: int) -> Words:
     columns = np.zeros((n_columns, (len(rows) + 63) // 64), dtype=np.uint64)
     for row in range(len(rows)):
@@ -100,7 +100,7 @@ def _transpose(rows: NDArray[np.uint8], n_columns: int) -> Words:
     return columns
 
 
-@njit(cache=True)
+@cached_njit()
 def _advance(
     columns: Words,
     words: NDArray[np.uint32],
@@ -148,7 +148,7 @@ def _advance(
     return _PAUSED, depth
 
 
-@njit(cache=True, inline="always")
+@cached_njit(inline="always")
 def _split(column: Words, words: NDArray[np.uint32], bits: Words, cells: Ints, depth: int) -> None:
     """Fill the next depth with both parts of each cell, smallest first, since a small cell rejects most."""
     below, stop = depth + 1, 0

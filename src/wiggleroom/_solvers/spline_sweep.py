@@ -10,11 +10,12 @@ import numpy as np
 from numba import njit
 
 from wiggleroom._core.types import Floats
+from wiggleroom._solvers.compiling import cached_njit
 
 Evidence = tuple[float, float, float, float, float]  # mass, reach, level, stiffness, slope
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@cached_njit(nogil=True, error_model="numpy")
 def sweep(gaps: Floats, weight: Floats, y: Floats, flexibility: float) -> Floats:
     """For each knot: the value, the slope, what the other knots predict there, and the weight that is worth.
 

@@ -1,6 +1,7 @@
 """Questions about a formula that is not linear in its parameters, put to z3."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise, product
 from typing import Any
 
@@ -26,6 +27,16 @@ class _Symbolic(Evaluation):
 
     def where(self, condition: Any, if_true: Any, if_false: Any) -> Any:
         return self.z3.If(condition, if_true, if_false)
+
+
+def _check(solver: Any) -> Any:
+    """z3's verdict. It works on another thread, so that this one hears Ctrl-C, which z3 would swallow."""
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            return pool.submit(solver.check).result()
+        except BaseException:
+            solver.interrupt()
+            raise
 
 
 class Solver:
@@ -82,9 +93,9 @@ class Solver:
 
     def _solve(self, constraints: list[Any], unknowns: Sequence[Any], seconds: float) -> Exact | bool | None:
         solver = self.z3.Solver()
-        solver.set(timeout=max(int(1000 * min(seconds, 1e6)), 1))
+        solver.set(timeout=max(int(1000 * min(seconds, 1e6)), 1), ctrl_c=False)
         solver.add(constraints)
-        verdict = solver.check()
+        verdict = _check(solver)
         if verdict != self.z3.sat:
             return False if verdict == self.z3.unsat else None
         model = solver.model()

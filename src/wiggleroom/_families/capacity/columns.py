@@ -2,6 +2,7 @@
 
 from weakref import WeakKeyDictionary
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_numeric_dtype
@@ -23,7 +24,7 @@ class Columns:
             self.numeric = [True] * X.shape[1]
             self.gaps = np.isin(self.names, X.indices[np.isnan(X.data)]).tolist()
         else:
-            X = as_frame(X)
+            X = _with_categories(X)
             self.names = list(X.columns)
             self.numeric = [_is_numeric(column) for _, column in X.items()]
             self.gaps = X.isna().any().tolist()
@@ -45,6 +46,15 @@ class Columns:
                 dropna=False
             )
         return self._levels[column]
+
+
+def _with_categories(X: Features) -> pd.DataFrame:
+    """X as a pandas frame. Categories stay categories even if they are numbers, as a model would see them."""
+    frame = nw.from_native(X, eager_only=True, pass_through=True) if not isinstance(X, pd.DataFrame) else X
+    if frame is X:
+        return as_frame(X)
+    categorical = [name for name, dtype in frame.schema.items() if dtype in (nw.Categorical, nw.Enum)]
+    return as_frame(X).astype(dict.fromkeys(categorical, "category"))
 
 
 def _is_numeric(column: pd.Series) -> bool:

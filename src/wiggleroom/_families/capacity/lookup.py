@@ -9,6 +9,7 @@ from wiggleroom._core.data import Dataset
 from wiggleroom._core.types import Model
 from wiggleroom._families.capacity import linear, networks, own, trees
 from wiggleroom._families.capacity.columns import Columns, columns_of
+from wiggleroom._families.capacity.examined import is_examined
 from wiggleroom._families.capacity.growth import Capacity, dimension_below
 from wiggleroom._families.capacity.steps import NoProof, View, input_view, through
 
@@ -24,10 +25,10 @@ def capacity_of(
     them or take their products. With them, it may also impute, encode categories and build splines.
     """
     steps = []
-    while type(model) is Pipeline and model.steps:
+    while type(model) is Pipeline and model.steps and is_examined(model):
         steps += [step for _, step in model.steps[:-1]]
         model = model.steps[-1][1]
-    if (rule := _RULES.get(type(model))) is None:
+    if (rule := _RULES.get(type(model))) is None or not is_examined(model):
         return None
     if rule is linear.constant:  # It never looks at the columns.
         return rule(model, n_features, n_classes)

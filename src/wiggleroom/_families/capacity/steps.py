@@ -31,6 +31,7 @@ from sklearn.preprocessing import (
 from wiggleroom._core.types import Model
 from wiggleroom._families.base import is_count
 from wiggleroom._families.capacity.columns import Columns
+from wiggleroom._families.capacity.examined import is_examined
 from wiggleroom._families.capacity.growth import Change, LogGrowth, log_comb
 
 
@@ -113,7 +114,7 @@ def through(step: Model, view: View) -> View:
     """The view after one more step."""
     if step is None or (isinstance(step, str) and step == "passthrough"):
         return view
-    if type(step) not in _RULES:
+    if type(step) not in _RULES or not is_examined(step):
         raise NoProof
     return replace(_RULES[type(step)](step, view), named=False)
 

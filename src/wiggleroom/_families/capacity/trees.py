@@ -18,6 +18,7 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from wiggleroom._core.types import Model
 from wiggleroom._families.base import is_count, is_number
+from wiggleroom._families.capacity.examined import is_examined
 from wiggleroom._families.capacity.growth import (
     Capacity,
     CapacityRule,
@@ -182,7 +183,7 @@ def histogram_boosting(model: Model, n_features: int, n_classes: int) -> Capacit
 
 def adaboost(model: Model, n_features: int, n_classes: int) -> Capacity | None:
     member = DecisionTreeClassifier(max_depth=1) if model.estimator is None else model.estimator
-    if RULES.get(type(member)) is not tree:
+    if RULES.get(type(member)) is not tree or not is_examined(member):
         return None
     capacity = _ensemble(member, model.n_estimators, n_features, n_classes, tree_per_class=False)
     if capacity and n_features == 1 and capacity.lower == model.n_estimators + 1 and capacity.lower % 2:
