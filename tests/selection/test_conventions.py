@@ -108,6 +108,23 @@ def test_the_measures_follow_requests(routing, make):
     assert best.predict(X) == pytest.approx(make().fit(X, Y, sample_weight=WEIGHT).predict(X))
 
 
+def test_a_step_that_splits_by_groups_gets_them(routing):
+    if getattr(TargetEncoder(), "shuffle", None) is True:
+        pytest.skip("before scikit-learn 1.9, TargetEncoder takes no splitter")
+    model, levels = make_pipeline(TargetEncoder(cv=GroupKFold(2)), Ridge()), X.round()
+    predicted = cross_val_predict(model, levels, Y, cv=GroupKFold(3), params={"groups": GROUPS})
+    error = wr.prediction_error(model, levels, Y, cv=GroupKFold(3), groups=GROUPS)
+    assert error.value == pytest.approx(np.mean((predicted - Y) ** 2))
+
+
+def test_routing_without_requests_changes_nothing():
+    model = make_pipeline(StandardScaler(), wr.GridSearch(Ridge(), ALPHAS))
+    arguments = {"cv": 2, "groups": GROUPS, "sample_weight": WEIGHT}
+    expected = wr.prediction_error(model, X, Y, **arguments).value
+    with config_context(enable_metadata_routing=True):
+        assert wr.prediction_error(model, X, Y, **arguments).value == expected
+
+
 def test_a_shortcut_leaves_out_the_weights_that_are_declined(routing):
     error = wr.prediction_error(ridge(False), X, Y, sample_weight=WEIGHT)
     assert error.pointwise == pytest.approx(wr.prediction_error(Ridge(20), X, Y).pointwise)

@@ -185,7 +185,8 @@ def fit_in_place(model: Model, data: Dataset) -> tuple[Diagnostic, ...]:
 
 def fit_arguments(model: Model, weight: Any, groups: Any) -> tuple[dict[str, Any], bool]:
     """The arguments of `fit`, and whether they bypass metadata routing, which must then be off."""
-    routes_groups = requested(model, "fit", {"groups": groups}) and not _groups_keyword(model)
+    # A search at the end gets its groups by name. Ours asks for them, though its user may have set nothing.
+    routes_groups = requested(model, "fit", {"groups": groups}) and not _is_search(last_step(model))
     if routes_groups or (weight is not None and needs_routing(model)):
         arguments = keywords_for(model, "fit", {"sample_weight": weight, "groups": groups})
         if weight is not None and weight_keyword(model):
