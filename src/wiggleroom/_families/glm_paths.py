@@ -97,7 +97,8 @@ class _GlmPath(Path):
         for place in range(len(negated)):
             # So low a loss leaves every row on its own class's side.
             unfelt = pulls[place] < tol / 10 and path.losses[place] < path.problem.share.min() * np.log(2)
-            if path.separated[place] or unfelt:
+            interpolates = negated[place] == 0 and X.shape[1] >= data.n - 1
+            if path.separated[place] or unfelt or interpolates:
                 self._fit_really(place)
         self._agreement = self._check_solver(X)
 

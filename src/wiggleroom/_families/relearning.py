@@ -49,7 +49,7 @@ def looks_across_rows(function: Callable[[Features], Features], X: Features) -> 
 
 def _may_jump(step: Model) -> bool:
     if type(step) is FunctionTransformer:
-        return not is_elementwise(step.func)
+        return not (is_elementwise(step.func) or step.func is np.asarray)
     if type(step) is OneHotEncoder:
         return step.min_frequency is not None or step.max_categories is not None
     if type(step) is VarianceThreshold:
@@ -112,6 +112,8 @@ def _keeps_a_column(selector: Model, X: Features) -> Mask:
 def _are_equal(first: Features, second: Features) -> bool:
     if sparse.issparse(first) and sparse.issparse(second):
         return bool(first.shape == second.shape and abs(first - second).max() <= 1e-6 * abs(first).max())
+    if all(isinstance(part, np.ndarray) and part.dtype.kind == "f" for part in (first, second)):
+        return first.shape == second.shape and np.allclose(first, second, equal_nan=True)
     try:
         pd.testing.assert_frame_equal(
             *(as_frame(part).reset_index(drop=True) for part in (first, second)),

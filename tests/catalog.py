@@ -1,0 +1,283 @@
+"""The models and steps that the differential test draws from. A new family joins with one entry in MODELS.
+
+An option is left at the entry's own value half the time, and otherwise takes one of the values listed.
+Combinations that the estimator refuses are wanted too: we must then fail as it does.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from sklearn import (
+    decomposition,
+    dummy,
+    ensemble,
+    impute,
+    kernel_approximation,
+    linear_model,
+    neighbors,
+    preprocessing,
+    random_projection,
+    tree,
+)
+from sklearn.feature_extraction import DictVectorizer, text
+from sklearn.feature_selection import VarianceThreshold
+from sklearn.kernel_ridge import KernelRidge
+
+import wiggleroom as wr
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`grid` lies along the path. `frequency` is lower for a model whose real leave-one-out is slow."""
+
+    estimator: object
+    options: dict = field(default_factory=dict)
+    grid: dict = field(default_factory=dict)
+    frequency: float = 1.0
+    counts: bool = False  # Whether y must be counts.
+    few_columns: bool = False  # Whether it needs a narrow table, and no steps that widen it.
+    breaks_ties: bool = False  # Whether a path may break ties otherwise than separate fits do.
+
+
+def inverse_square(distance):
+    return 1 / (1 + distance**2)
+
+
+def relative_to_all(distance):
+    return np.exp(-distance / (0.1 + distance.std()))
+
+
+def centered(rows):
+    return rows - rows.mean(axis=0)
+
+
+def clipped(rows):
+    return np.clip(rows, -1, 1)
+
+
+FLAG = [True, False]
+CLASS_WEIGHT = {"class_weight": ["balanced", "balanced", {0: 3.0}]}
+ITERATIONS = {"max_iter": [3, 30, 2000], "tol": [1e-8, 1e-2, 0.3], "warm_start": FLAG, "fit_intercept": FLAG}
+RIDGE = {
+    "fit_intercept": FLAG,
+    "solver": ["cholesky", "svd", "lsqr", "sparse_cg", "sag"],
+    "tol": [1e-8, 1e-2],
+    "max_iter": [None, None, 2],
+    "positive": [False, False, True],
+}
+LASSO = ITERATIONS | {"positive": FLAG, "precompute": FLAG, "selection": ["random"]}
+NEIGHBORS = {
+    "weights": ["distance", inverse_square, relative_to_all],
+    "algorithm": ["brute", "kd_tree", "ball_tree"],
+    "leaf_size": [2],
+    "p": [1, 3],
+    "metric": ["chebyshev", "cosine", "euclidean"],
+}
+GROWTH = {
+    "max_depth": [1, 3],
+    "min_samples_split": [6, 0.3],
+    "min_samples_leaf": [3, 0.1],
+    "min_weight_fraction_leaf": [0.1],
+    "max_features": [1, 0.6, "sqrt"],
+    "max_leaf_nodes": [3, 8],
+    "min_impurity_decrease": [0.01],
+    "ccp_alpha": [0.02],
+}
+MONOTONE = {"monotonic_cst": [None, None, [1, 0, -1]]}
+SQUARES = {"criterion": ["absolute_error"]}
+PURITY = {"criterion": ["entropy"]} | CLASS_WEIGHT
+TREE = GROWTH | MONOTONE | {"splitter": ["random"]}
+BAGS = {"bootstrap": [True, True, False], "max_samples": [0.5, 15], "oob_score": FLAG, "warm_start": FLAG}
+FOREST = GROWTH | MONOTONE | BAGS
+BAGGING = BAGS | {"max_features": [0.6], "bootstrap_features": FLAG}
+ROUNDS = {
+    "learning_rate": [0.5],
+    "warm_start": FLAG,
+    "validation_fraction": [0.3],
+    "n_iter_no_change": [1],
+    "tol": [0.05],
+}
+BOOSTING = GROWTH | ROUNDS | {"subsample": [0.6], "init": ["zero"]}
+HISTOGRAM = (
+    ROUNDS
+    | MONOTONE
+    | {
+        "max_leaf_nodes": [3],
+        "max_depth": [2],
+        "min_samples_leaf": [2, 8],
+        "l2_regularization": [1.0],
+        "max_features": [0.5],
+        "max_bins": [4],
+        "categorical_features": [None],
+        "interaction_cst": ["no_interactions"],
+        "early_stopping": FLAG,
+        "scoring": [None],
+    }
+)
+SUBSETS = {"search": ["exhaustive", "forward", "backward", "stepwise"], "keep": [[0]], "criterion": ["aic"]}
+ALPHAS = {"alpha": [1e-3, 1.0, 300.0]}
+SIZES = {"n_estimators": [3, 45]}
+
+MODELS = [
+    Entry(dummy.DummyRegressor(), {"strategy": ["median"]}, frequency=0.2),
+    Entry(dummy.DummyClassifier(), {"strategy": ["most_frequent"]}, frequency=0.2),
+    Entry(linear_model.LinearRegression(), {"fit_intercept": FLAG, "tol": [1e-10, 1e-2], "positive": FLAG}),
+    Entry(linear_model.Ridge(), RIDGE, ALPHAS, 2),
+    Entry(linear_model.RidgeClassifier(), RIDGE | CLASS_WEIGHT, ALPHAS, 1.5),
+    Entry(
+        KernelRidge(),
+        {"kernel": ["rbf", "poly", "laplacian"], "gamma": [0.1, 1.0], "degree": [2], "coef0": [0.0]},
+        ALPHAS,
+    ),
+    Entry(linear_model.Lasso(), LASSO, {"alpha": [0.003, 0.1, 2.0]}),
+    Entry(linear_model.ElasticNet(), LASSO | {"l1_ratio": [0.05, 0.9]}, {"alpha": [0.003, 0.1, 2.0]}),
+    Entry(
+        linear_model.LogisticRegression(),
+        ITERATIONS
+        | CLASS_WEIGHT
+        | {
+            "solver": ["newton-cg", "newton-cholesky", "liblinear", "sag", "saga", "saga"],
+            "l1_ratio": [0.0, 0.0, 0.5, 1.0],
+            "dual": [False, False, False, True],
+            "intercept_scaling": [10.0],
+        },
+        {"C": [1e-3, 0.3, 30.0]},
+        2,
+    ),
+    Entry(
+        wr.LogisticClassifier(),
+        {"fit_intercept": FLAG, "max_iter": [2, 50], "tol": [1e-8, 0.1]},
+        {"alpha": [0.0, 1.0, 100.0]},
+        0.5,
+    ),
+    Entry(
+        linear_model.PoissonRegressor(),
+        ITERATIONS | {"solver": ["newton-cholesky"]},
+        {"alpha": [0.0, 0.1, 10.0]},
+        counts=True,
+    ),
+    Entry(neighbors.KNeighborsRegressor(), NEIGHBORS, {"n_neighbors": [1, 4, 15]}),
+    Entry(neighbors.KNeighborsClassifier(), NEIGHBORS, {"n_neighbors": [1, 4, 15]}),
+    Entry(wr.SmoothingSpline(), {"feature": [1]}, {"lam": [0.01, 1.0, 100.0]}, 0.3),
+    Entry(wr.SmoothingSpline(), {"feature": [1]}, {"df": [2.5, 6]}, 0.2),
+    Entry(wr.KernelSmoother(), {"kernel": ["epanechnikov"], "normalize": FLAG}, {"bandwidth": [0.5, 3]}, 0.5),
+    Entry(wr.SubsetRegressor(), SUBSETS, {"n_features_to_select": [None, 1, 2]}, 0.2, few_columns=True),
+    Entry(wr.SubsetClassifier(), SUBSETS, {"n_features_to_select": [None, 1]}, 0.1, few_columns=True),
+    Entry(tree.DecisionTreeRegressor(), TREE | SQUARES, {"max_depth": [1, 2, 4]}, 0.5, breaks_ties=True),
+    Entry(tree.DecisionTreeRegressor(), TREE | SQUARES, {"ccp_alpha": [0.01, 0.3]}, 0.3, breaks_ties=True),
+    Entry(tree.DecisionTreeClassifier(), TREE | PURITY, {"max_leaf_nodes": [2, 3, 6]}, 0.5, breaks_ties=True),
+    Entry(ensemble.RandomForestRegressor(), FOREST | SQUARES, SIZES, 0.06),
+    Entry(ensemble.RandomForestClassifier(), FOREST | PURITY, SIZES, 0.1),
+    Entry(ensemble.ExtraTreesRegressor(), FOREST | SQUARES, SIZES, 0.05),
+    Entry(ensemble.ExtraTreesClassifier(), FOREST | PURITY, SIZES, 0.05),
+    Entry(ensemble.BaggingRegressor(), BAGGING | {"estimator": [tree.ExtraTreeRegressor()]}, SIZES, 0.05),
+    Entry(
+        ensemble.BaggingClassifier(),
+        BAGGING | {"estimator": [tree.DecisionTreeClassifier(max_depth=1, class_weight="balanced")]},
+        SIZES,
+        0.05,
+    ),
+    Entry(
+        ensemble.GradientBoostingRegressor(),
+        BOOSTING | {"loss": ["absolute_error", "huber", "quantile"], "alpha": [0.6]},
+        {"n_estimators": [2, 7]},
+        0.2,
+    ),
+    Entry(
+        ensemble.GradientBoostingClassifier(),
+        BOOSTING | {"loss": ["exponential"]},
+        {"n_estimators": [2, 7]},
+        0.2,
+    ),
+    Entry(
+        ensemble.HistGradientBoostingRegressor(min_samples_leaf=4, quantile=0.7),
+        HISTOGRAM | {"loss": ["absolute_error", "quantile", "poisson"]},
+        {"max_iter": [2, 7]},
+        0.2,
+        counts=True,
+    ),
+    Entry(
+        ensemble.HistGradientBoostingClassifier(min_samples_leaf=4),
+        HISTOGRAM | CLASS_WEIGHT,
+        {"max_iter": [2, 7]},
+        0.2,
+    ),
+]
+
+NUMBER_STEPS = [
+    Entry(preprocessing.StandardScaler(), {"with_mean": FLAG, "with_std": FLAG}, frequency=4),
+    Entry(preprocessing.MinMaxScaler(), {"feature_range": [(-3, 3)], "clip": FLAG}),
+    Entry(preprocessing.MaxAbsScaler()),
+    Entry(
+        preprocessing.RobustScaler(),
+        {"with_centering": FLAG, "with_scaling": FLAG, "quantile_range": [(5, 95)], "unit_variance": FLAG},
+    ),
+    Entry(preprocessing.Normalizer(), {"norm": ["l1", "max"]}),
+    Entry(preprocessing.Binarizer(), {"threshold": [0.5]}),
+    Entry(preprocessing.PolynomialFeatures(), {"interaction_only": FLAG, "include_bias": FLAG}, frequency=2),
+    Entry(preprocessing.FunctionTransformer(np.tanh), {"func": [centered, clipped], "validate": FLAG}),
+    Entry(
+        preprocessing.KBinsDiscretizer(),
+        {"n_bins": [2, 10], "encode": ["ordinal", "onehot-dense"], "strategy": ["uniform", "kmeans"]},
+    ),
+    Entry(preprocessing.PowerTransformer(), {"standardize": FLAG}, frequency=0.2),
+    Entry(
+        preprocessing.QuantileTransformer(n_quantiles=20),
+        {"n_quantiles": [4], "output_distribution": ["normal"], "subsample": [20]},
+    ),
+    Entry(
+        preprocessing.SplineTransformer(n_knots=3),
+        {
+            "n_knots": [5],
+            "degree": [1, 2],
+            "knots": ["quantile"],
+            "extrapolation": ["linear", "continue", "periodic"],
+            "include_bias": FLAG,
+            "sparse_output": FLAG,
+        },
+    ),
+    Entry(VarianceThreshold(), {"threshold": [0.2, 0.9]}),
+    Entry(kernel_approximation.AdditiveChi2Sampler(), {"sample_steps": [1]}, frequency=0.2),
+    Entry(kernel_approximation.RBFSampler(n_components=8), {"gamma": ["scale", 0.1], "n_components": [60]}),
+    Entry(random_projection.GaussianRandomProjection(2), {"n_components": [5]}, frequency=0.5),
+    Entry(
+        random_projection.SparseRandomProjection(3), {"density": [0.8], "dense_output": FLAG}, frequency=0.5
+    ),
+    Entry(decomposition.PCA(2), {"whiten": FLAG, "n_components": [0.9]}, frequency=0.3),
+    Entry(decomposition.TruncatedSVD(), frequency=0.1),
+    Entry(decomposition.KernelPCA(3), {"kernel": ["rbf"]}, frequency=0.1),
+    Entry(decomposition.FactorAnalysis(1, max_iter=5), frequency=0.1),
+    Entry(kernel_approximation.Nystroem(n_components=8), frequency=0.1),
+]
+GAP_STEPS = [
+    Entry(
+        impute.SimpleImputer(),
+        {"strategy": ["median", "most_frequent", "constant"], "add_indicator": FLAG},
+        frequency=3,
+    ),
+    Entry(impute.KNNImputer(), {"n_neighbors": [1], "weights": ["distance"], "add_indicator": FLAG}),
+    Entry(impute.MissingIndicator(features="all"), {"sparse": FLAG}, frequency=0.2),
+]
+RARE_LEVELS = {"min_frequency": [2, 3, 0.05], "max_categories": [3, 8]}
+LEVEL_STEPS = [
+    Entry(
+        preprocessing.OneHotEncoder(handle_unknown="infrequent_if_exist"),
+        RARE_LEVELS
+        | {"handle_unknown": ["ignore"], "drop": ["first", "if_binary"], "sparse_output": [False]},
+        frequency=4,
+    ),
+    Entry(preprocessing.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1), RARE_LEVELS),
+]
+TEXT_STEPS = [
+    Entry(text.HashingVectorizer(n_features=16), {"norm": [None], "binary": FLAG, "alternate_sign": FLAG}),
+    Entry(text.CountVectorizer(), {"min_df": [2], "max_features": [5]}, frequency=0.3),
+    Entry(text.TfidfVectorizer(), {"min_df": [2], "sublinear_tf": FLAG}, frequency=0.3),
+]
+RECORD_STEPS = [Entry(DictVectorizer(), {"sparse": FLAG, "sort": FLAG})]
+TARGET_STEPS = [
+    {"func": np.arcsinh, "inverse_func": np.sinh},
+    {"func": centered, "inverse_func": centered, "check_inverse": False},
+    {"transformer": preprocessing.StandardScaler()},
+    {"transformer": preprocessing.MinMaxScaler()},
+    {"transformer": preprocessing.QuantileTransformer(n_quantiles=10)},
+]
