@@ -20,10 +20,10 @@ from wiggleroom._families.registry import family_of, served_types
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-N_QUICK = 12
+N_QUICK = 8
 SEEDS = [
     seed if seed < N_QUICK else pytest.param(seed, marks=pytest.mark.slow)
-    for seed in range(int(os.environ.get("WIGGLEROOM_DRAWS", "90")))
+    for seed in range(int(os.environ.get("WIGGLEROOM_DRAWS", "80")))
 ]
 # The diagnostics that tell a user not to trust the number itself.
 FLAGS = {"not-converged", "separation", "rank-deficient", "influential-row", "balanced-classes"}

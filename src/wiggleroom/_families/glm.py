@@ -12,7 +12,8 @@ from wiggleroom._core.design import count_columns
 from wiggleroom._core.types import Floats, Model, Setting
 from wiggleroom._estimators.logistic import LogisticClassifier, check_parameters
 from wiggleroom._families.base import Declined, Family, Likelihood, Path, Prior, is_count, is_number
-from wiggleroom._families.glm_paths import PATIENT, ClassPath, CountPath, SagaPath
+from wiggleroom._families.convergence import PATIENT
+from wiggleroom._families.glm_paths import ClassPath, CountPath, SagaPath
 from wiggleroom._families.options import names
 
 _SMOOTH_SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky", "sag")

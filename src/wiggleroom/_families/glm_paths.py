@@ -43,10 +43,6 @@ DISPERSION_LEVEL = 0.001
 _MAX_FILL = 200
 # Up to this size the steps are short, and alternate between NumPy's BLAS and SciPy's, whose threads fight.
 _ONE_THREAD_CELLS = 10_000_000
-# A max_iter this large asks for the optimum. A smaller one may be meant to stop short of it.
-PATIENT = 1000
-# A gradient solver often stops short once a column's root mean square is larger than this.
-_RAW_SCALE = 10.0
 
 
 class _GlmPath(Path):
@@ -58,6 +54,7 @@ class _GlmPath(Path):
     """
 
     no_optimum: Diagnostic
+    runs_solver = True  # Whether the user's final model comes from its own solver.
 
     def __init__(
         self,
@@ -166,7 +163,7 @@ class _GlmPath(Path):
         the weakest until one passes.
         """
         agreement, impatient = np.zeros(len(self._slopes), dtype=np.intp), is_impatient(self._model)
-        if not (impatient or self._may_struggle(X)):
+        if not self.runs_solver or not (impatient or may_struggle(self._model, X)):
             return agreement
         y = np.eye(self.data.n_classes)[self.data.target] if self.data.n_classes else self.data.target
         for place in reversed(range(len(agreement))):
@@ -178,15 +175,6 @@ class _GlmPath(Path):
             if agreement[place] <= Agreement.CLOSE and not impatient:
                 break
         return agreement
-
-    def _may_struggle(self, X: Floats) -> bool:
-        """Whether the solver is known to need many iterations on columns such as these."""
-        model = self._model
-        if model.solver in ("auto", "newton-cholesky"):
-            return False
-        if model.solver in ("sag", "saga") and model.max_iter < PATIENT:
-            return True
-        return bool(np.einsum("rc,rc->c", X, X).max() > _RAW_SCALE**2 * len(X))
 
     def _means(self, X: Floats, place: int) -> Floats:
         """The fitted probabilities or counts at one strength."""
@@ -258,8 +246,7 @@ class SagaPath(ClassPath):
     Saga can take thousands of passes to come near one of them, a hundred times the cost of the whole path.
     """
 
-    def _may_struggle(self, X: Floats) -> bool:
-        return False  # Saga is never run.
+    runs_solver = False
 
     def estimator(self, index: int) -> Model:
         if (real := super().estimator(index)) is not None:
