@@ -191,6 +191,12 @@ def dense_matrix(X: Features) -> Floats:
         return check_array(X, dtype=np.float64)
 
 
+def require_short_indices(X: Features) -> None:
+    """Decline a sparse matrix with 64-bit indices, for a model whose own solver refuses one."""
+    if sparse.issparse(X) and X.indices.dtype != np.int32:
+        raise Declined("its solver takes only sparse matrices with 32-bit indices")
+
+
 def fit_or_decline(model: Model, data: Dataset) -> tuple[Diagnostic, ...]:
     """Fit a copy of the user's model, and return its solver's diagnostics."""
     with declining():

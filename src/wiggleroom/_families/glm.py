@@ -11,7 +11,16 @@ from wiggleroom._core.data import Dataset
 from wiggleroom._core.design import count_columns
 from wiggleroom._core.types import Floats, Model, Setting
 from wiggleroom._estimators.logistic import LogisticClassifier, check_parameters
-from wiggleroom._families.base import Declined, Family, Likelihood, Path, Prior, is_count, is_number
+from wiggleroom._families.base import (
+    Declined,
+    Family,
+    Likelihood,
+    Path,
+    Prior,
+    is_count,
+    is_number,
+    require_short_indices,
+)
 from wiggleroom._families.convergence import PATIENT
 from wiggleroom._families.glm_paths import ClassPath, CountPath, SagaPath
 from wiggleroom._families.options import names
@@ -57,6 +66,8 @@ class LogisticRegressions(_GeneralizedLinear):
         liblinear = model.solver == "liblinear"
         if liblinear and data.n_classes > 2:
             raise Declined("liblinear fits only two classes")
+        if model.solver in ("liblinear", "sag", "saga"):
+            require_short_indices(data.X)
         slow = self.outruns(model) and data.n * count_columns(data.X) * data.n_classes > _QUICK_SAGA_CELLS
         return (SagaPath if slow and len(settings) > 1 else ClassPath)(
             model,

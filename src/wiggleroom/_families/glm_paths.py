@@ -25,6 +25,7 @@ from wiggleroom._families.convergence import (
     Agreement,
     compare_fits,
     is_impatient,
+    may_struggle,
 )
 from wiggleroom._parallel.isolation import limit_threads
 from wiggleroom._solvers.glm_path import PenaltyPath

@@ -20,6 +20,7 @@ from wiggleroom._families.base import (
     fit_or_decline,
     is_count,
     is_number,
+    require_short_indices,
 )
 from wiggleroom._families.convergence import (
     Agreement,
@@ -61,6 +62,7 @@ class Lassos(Family):
         )
 
     def fit(self, model: Model, settings: Sequence[Setting], data: Dataset) -> Path:
+        require_short_indices(data.X)
         alphas = np.array([setting["alpha"] for setting in settings], dtype=float)
         path = LassoPath(model, alphas, data)
         if is_impatient(model):
