@@ -143,8 +143,9 @@ class Printer:
             if (fresh := clone(value)) is value:
                 return self._gap(f"A {kind.__name__}, which is already fitted,")
             params = value.get_params(deep=False)
-            # What a clone keeps beyond its parameters was set by a method.
-            if vars(fresh).keys() - vars(kind(**params)).keys():
+            # What a clone keeps beyond its parameters was set by a method. The default output needs no call.
+            added = [vars(fresh)[name] for name in vars(fresh).keys() - vars(kind(**params)).keys()]
+            if any(not isinstance(state, dict) or state != {"transform": "default"} for state in added):
                 self._note(
                     f"{kind.__name__} was also set up by a method, such as set_output or set_fit_request, "
                     "which the code does not show. Call it again."
