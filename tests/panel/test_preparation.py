@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
 import wiggleroom as wr
 from wiggleroom._panel import preparation
@@ -39,6 +40,7 @@ REVIEWS = pd.Series([" ".join(RNG.choice(WORDS, 6)) for _ in range(N)])
 COLUMNS = {
     "date": (DAYS, "date"),
     "zoned": (DAYS.dt.tz_localize("Europe/Paris") + pd.to_timedelta(Y, "h"), "date"),
+    "moment": ((DAYS[0] + pd.to_timedelta(pd.Series(Y), "s")).dt.tz_localize("Asia/Tokyo"), "date"),
     "date objects": (DAYS.dt.date, "date"),
     "iso text": (DAYS.astype(str), "date"),
     "day first": (DAYS.dt.strftime("%d/%m/%Y"), "date"),
@@ -107,11 +109,12 @@ def error_of(name, X, y):
 
 
 @pytest.mark.parametrize("name", ["ridge", "tree"])
-@pytest.mark.parametrize("kind", ["weekday", "word", "level"])
+@pytest.mark.parametrize("kind", ["weekday", "second", "word", "level"])
 def test_the_signal_in_a_column_is_found(kind, name):
     levels = np.arange(900) % 100
     column, y = {
         "weekday": (DAYS.astype(str), 2.5 * (DAYS.dt.day_of_week > 4)),
+        "second": (DAYS[0] + pd.to_timedelta(Y, "s"), Y / 7),
         "word": (REVIEWS, 2.5 * REVIEWS.str.contains("good")),
         "level": ([f"L{level}" for level in levels], np.sin(levels**2)),
     }[kind]
@@ -123,6 +126,16 @@ def test_a_rows_own_target_does_not_leak_through_its_level(name):
     X, y = pd.DataFrame({"id": [f"C{row // 2}" for row in range(300)]}), RNG.standard_normal(300)
     model, _ = wr.default_models(X, y)[name]
     assert wr.prediction_error(model, X, y).value > 0.95 * np.var(y)
+
+
+@pytest.mark.slow
+def test_dates_do_not_cost_a_model_its_shortcut():
+    X, y = TABLE[["date", "size"]], Y + 9.5 * (DAYS.dt.day_of_week > 4)
+    model = wr.default_models(X, y)["ridge"][0].set_params(model__alpha=30)
+    estimate = wr.prediction_error(model, X[4:44], y[4:44])
+    refitted = cross_val_predict(model, X[4:44], y[4:44], cv=LeaveOneOut())
+    assert estimate.method == "alo"
+    assert estimate.value == pytest.approx(np.mean((y[4:44] - refitted) ** 2), rel=0.01)
 
 
 def test_only_wide_columns_are_sparse_and_only_when_there_are_many():

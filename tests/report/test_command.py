@@ -81,7 +81,7 @@ def test_a_file_that_pandas_would_misread_is_described_instead(table, tmp_path, 
     report_and_predict("a.csv", *PRICE)
     code, page = code_in(tmp_path / "out.html"), (tmp_path / "out.html").read_text("utf-8")
     assert "read_csv" not in code and "Define these first: X, y" in code
-    assert "Plain pandas cannot read" in page and "days since 2024-01-1" in page
+    assert "Plain pandas cannot read" in page and "dates in" in page
 
 
 @pytest.mark.parametrize(

@@ -78,15 +78,20 @@ def compare(
     from wiggleroom._parallel.progress import announce
     from wiggleroom._report.console import print_notes
     from wiggleroom._report.terminal import print_comparison, print_comparison_json
+    from wiggleroom._tables.features import use_notes
     from wiggleroom._tables.output import check_outputs
     from wiggleroom._tables.predictions import read_new_rows, write_predictions
 
     names = model_names(models)
     check_outputs([report, output], [inputs.file, predict])
     with nullcontext() if scheduler is None else connect(scheduler):
-        problem = inputs.load(loss and ("regression" if loss in REGRESSION_LOSSES else "classification"))
+        problem = inputs.load(
+            loss and ("regression" if loss in REGRESSION_LOSSES else "classification"), for_panel=True
+        )
         with announce("Reading the new rows"):
             new_rows = None if predict is None else read_new_rows(predict, problem)
+        if new_rows is not None:
+            problem = problem.keeping(list(new_rows.X))
         notes = list(dict.fromkeys([*problem.notes, *(new_rows.notes if new_rows else ())]))
         print_notes(notes)
 
@@ -102,10 +107,12 @@ def compare(
                 seed=seed,
                 jobs=-1 if scheduler and jobs is None else jobs,
             )
+    uses = use_notes(problem.kinds)
+    notes += uses
     try:  # Files come first, since printing ends the command if nobody is reading.
         if report is not None:
+            from wiggleroom._cli.origin import find_origin
             from wiggleroom._report.html import write_report
-            from wiggleroom._tables.origin import find_origin
 
             origin = find_origin(problem, file=inputs.file, example=inputs.example)
             write_report(
@@ -116,7 +123,7 @@ def compare(
                 write_predictions(output, new_rows, problem, comparison.best_model)
     finally:
         afterwards = [doubt.message for doubt in comparison.diagnostics]
-        print_notes(afterwards)
+        print_notes(uses + afterwards)
         if json:
             n_rows = len(problem.y)
             print_comparison_json(

@@ -71,8 +71,11 @@ class Inputs:
     decimal: Literal["point", "comma"] | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
 
-    def load(self, likely_task: str | None = None) -> "Problem":
-        """Read and check the table. `likely_task` is for a target that could be classes or amounts."""
+    def load(self, likely_task: str | None = None, *, for_panel: bool = False) -> "Problem":
+        """Read and check the table. `likely_task` is for a target that could be classes or amounts.
+
+        With `for_panel`, dates stay dates and free text is kept.
+        """
         if self.file is None and self.example is None:
             raise ValueError("Give a file and --target COLUMN, or try --example diabetes.")
         if self.file is not None and self.example is not None:
@@ -82,9 +85,9 @@ class Inputs:
 
         is_typed = self.file == "-" and sys.stdin.isatty()
         with announce("Reading the table", show=not is_typed):
-            return self._read(likely_task)
+            return self._read(likely_task, for_panel)
 
-    def _read(self, likely_task: str | None) -> "Problem":
+    def _read(self, likely_task: str | None, for_panel: bool) -> "Problem":
         from wiggleroom._tables.files import read_table
         from wiggleroom._tables.problem import make_problem
         from wiggleroom._tables.table import Format
@@ -109,4 +112,5 @@ class Inputs:
             groups=self.groups,
             time=self.time,
             weights=self.weights,
+            for_panel=for_panel,
         )

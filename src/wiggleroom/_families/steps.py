@@ -1,5 +1,6 @@
 """The pipeline steps that we have examined, with their options, and what each learns from the rows."""
 
+import sys
 from collections.abc import Iterator
 from enum import IntEnum
 
@@ -99,10 +100,18 @@ _STEPS: dict[Learns, dict[type, str]] = {
 }
 _LEARNS = {kind: learns for learns, kinds in _STEPS.items() for kind in kinds}
 EXAMINED = {kind: names(options) for kinds in _STEPS.values() for kind, options in kinds.items()}
+# By name, since skrub is slow to import. The first learns a format and a time zone, and the second
+# whether any date has a time of day.
+SKRUB_STEPS = {
+    "ToDatetime": names("format"),
+    "DatetimeEncoder": names("resolution add_weekday add_total_seconds add_day_of_year periodic_encoding"),
+}
 
 
 def is_examined(step: Model) -> bool:
     """Whether we know this exact class, and every option that the step itself sets."""
+    if _is_skrub_step(step):
+        return not unexamined(step, SKRUB_STEPS[type(step).__name__])
     return type(step) in EXAMINED and not unexamined(step, EXAMINED[type(step)])
 
 
@@ -140,7 +149,14 @@ def _learns_of_y(transformer: Model) -> Learns:
     return Learns.SUMMARIES if type(transformer) in SCALERS else Learns.TARGET
 
 
+def _is_skrub_step(step: Model) -> bool:
+    name = type(step).__name__
+    return name in SKRUB_STEPS and type(step) is getattr(sys.modules.get("skrub"), name, None)
+
+
 def _learns_itself(step: Model) -> Learns:
+    if _is_skrub_step(step):
+        return Learns.SUMMARIES
     kind = type(step)
     if kind is preprocessing.FunctionTransformer and is_elementwise(step.func):
         return Learns.NOTHING

@@ -36,6 +36,8 @@ class Column:
         Whether an encoder cannot sort the values as they are, so that they must be made text first.
     date_format
         How `pd.to_datetime` reads a date that is not yet of a date type.
+    is_brief
+        Whether dates span less than a week.
     period_type
         The pandas type of a column of periods, such as quarters.
     is_unspaced
@@ -47,6 +49,7 @@ class Column:
     has_gaps: bool = False
     is_mixed: bool = False
     date_format: str | None = None
+    is_brief: bool = False
     period_type: str | None = None
     is_unspaced: bool = False
 
@@ -74,11 +77,11 @@ def describe_column(column: pd.Series) -> Column:
     if content in ("timedelta", "timedelta64"):
         return Column(kind="duration", has_gaps=column.hasnans)
     if column.dtype.kind == "M":
-        return Column(kind="date")
+        return Column(kind="date", is_brief=_is_brief(column, None))
     if content == "period":
         return Column(kind="date", period_type=f"period[{column.dropna().iloc[0].freqstr}]")
     if content in ("date", "datetime", "datetime64"):
-        return Column(kind="date", date_format="mixed")
+        return Column(kind="date", date_format="mixed", is_brief=_is_brief(column, None))
     if content == "time":
         return Column(kind="date", date_format="%H:%M:%S")
 
@@ -89,16 +92,25 @@ def describe_column(column: pd.Series) -> Column:
     n_values = len(distinct)
     if content != "categorical":
         if content == "string" and (date_format := _date_format(distinct)):
-            return Column(kind="date", date_format=date_format)
+            return Column(kind="date", date_format=date_format, is_brief=_is_brief(distinct, date_format))
         repeats = n_values <= len(filled) / 2
         sample = distinct.iloc[:: max(1, n_values // SAMPLE_SIZE)].tolist()
         is_unspaced = sum(len(_UNSPACED.findall(text)) > 4 for text in sample) > len(sample) / 2
         if (n_values > FEW_PHRASES or not repeats) and _shares_words(sample, is_unspaced):
             kind: Kind = "phrase" if repeats or n_values <= FEW_PHRASES < len(column) else "text"
             return Column(kind=kind, n_values=n_values, is_mixed=is_mixed, is_unspaced=is_unspaced)
-    # In a column that is mostly empty, having a value at all may tell something.
-    names_rows = n_values >= NEARLY_ALL * len(filled) and len(filled) >= len(column) / 2
-    return Column(kind="row name" if names_rows else "category", n_values=n_values, is_mixed=is_mixed)
+    kind = "row name" if is_nearly_unique(column) else "category"
+    return Column(kind=kind, n_values=n_values, is_mixed=is_mixed)
+
+
+def is_nearly_unique(column: pd.Series) -> bool:
+    """Whether nearly every row has a value of its own.
+
+    A column that is mostly empty does not count, since having a value at all may tell something.
+    """
+    filled = column.dropna()
+    n_values = (filled.astype(str) if filled.dtype == object else filled).nunique()
+    return bool(n_values >= NEARLY_ALL * len(filled) and len(filled) >= len(column) / 2)
 
 
 def _describe_numbers(values: np.ndarray) -> list[Column]:
@@ -125,6 +137,11 @@ def _date_format(texts: pd.Series) -> str | None:
             if pd.to_datetime(texts, format=form, errors="coerce", utc=True).notna().all():
                 return form
     return None
+
+
+def _is_brief(dates: pd.Series, date_format: str | None) -> bool:
+    moments = pd.to_datetime(dates, format=date_format, utc=True)
+    return bool(moments.max() - moments.min() < pd.Timedelta(days=7))
 
 
 def _shares_words(texts: list[str], is_unspaced: bool) -> bool:

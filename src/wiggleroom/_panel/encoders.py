@@ -29,6 +29,7 @@ PRIOR_ROWS = 5.0  # A level's mean target is shrunk as if it had this many more 
 
 # Where `calendar` puts each part. Those counted from the end follow the hour, which only some columns have.
 _YEAR, _DAY, _SECONDS, _DAY_OF_YEAR = 0, 2, -3, -1
+_MISSING_TIME = -(2.0**63)  # NumPy's NaT, as a number.
 
 
 def chain(*steps: Model) -> Model:
@@ -51,13 +52,13 @@ def curve(n_knots: int = 5) -> Model:
 
 
 def milliseconds() -> list[Model]:
-    """Steps from durations to numbers without gaps. As a number, NumPy's missing duration is -2**63."""
+    """Steps from durations to numbers without gaps."""
     return [
         FunctionTransformer(np.asarray),
         FunctionTransformer(pd.DataFrame, kw_args={"dtype": "timedelta64[ns]"}),
         FunctionTransformer(np.asarray, kw_args={"dtype": "timedelta64[ms]"}),
         as_floats(),
-        SimpleImputer(missing_values=-(2.0**63), keep_empty_features=True, add_indicator=True),
+        SimpleImputer(missing_values=_MISSING_TIME, keep_empty_features=True, add_indicator=True),
     ]
 
 
@@ -104,16 +105,17 @@ def topics(column: Column) -> list[Model]:
     ]
 
 
-def calendar(column: Column, *, in_frame: bool) -> list[Model]:
-    """Steps to the year, month, day, hour (if any), seconds since 1970, weekday and day of the year."""
-    import skrub  # It is slow to import, and only dates need it.
-
-    encoder = skrub.DatetimeEncoder(add_weekday=True, add_day_of_year=True)
+def as_dates(column: Column, *, in_frame: bool) -> list[Model]:
+    """Steps to a series of a date type."""
     if column.period_type is not None:
-        start = FunctionTransformer(pd.Series, kw_args={"dtype": "datetime64[ns]"})
-        return [FunctionTransformer(pd.Series, kw_args={"dtype": column.period_type}), start, encoder]
+        return [
+            FunctionTransformer(pd.Series, kw_args={"dtype": column.period_type}),
+            FunctionTransformer(pd.Series, kw_args={"dtype": "datetime64[ns]"}),
+        ]
     if column.date_format is None and in_frame:
-        return [skrub.ToDatetime(), encoder]  # New rows are moved to the time zone of the training rows.
+        from skrub import ToDatetime
+
+        return [ToDatetime()]  # New rows are moved to the time zone of the training rows.
     options = {"format": column.date_format or "mixed", "utc": True}
     if column.date_format == "%H:%M:%S":
         options["exact"] = False  # Fractions of a second may follow.
@@ -121,7 +123,23 @@ def calendar(column: Column, *, in_frame: bool) -> list[Model]:
         FunctionTransformer(np.asarray),
         FunctionTransformer(pd.Series, kw_args={"dtype": "string"}),
         FunctionTransformer(pd.to_datetime, kw_args=options),
-        encoder,
+    ]
+
+
+def calendar() -> Model:
+    """From dates to the year, month, day, hour (if any), seconds since 1970, weekday and day of the year."""
+    from skrub import DatetimeEncoder  # skrub is slow to import, and only dates need it.
+
+    return DatetimeEncoder(add_weekday=True, add_day_of_year=True)
+
+
+def fine_trend() -> list[Model]:
+    """Steps from dates to milliseconds. `calendar` counts in single precision, so only to two minutes."""
+    return [
+        FunctionTransformer(np.asarray, kw_args={"dtype": "datetime64[ms]"}),
+        as_floats(),
+        FunctionTransformer(pd.DataFrame),
+        SimpleImputer(missing_values=_MISSING_TIME, keep_empty_features=True),
     ]
 
 

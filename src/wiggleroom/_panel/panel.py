@@ -39,7 +39,8 @@ def default_models(
 ) -> dict[str, tuple[Pipeline, Grid]]:
     """The standard panel for `compare`: each name's pipeline and its grid.
 
-    The pipelines impute, encode and scale, so X may hold text and gaps. They need only scikit-learn.
+    The pipelines impute, encode and scale, so X may hold dates, text and gaps. They need only
+    scikit-learn and, for dates, skrub.
 
     Parameters
     ----------

@@ -144,12 +144,19 @@ class Preparation:
     def _dates(self, purpose: Purpose) -> list[Part]:
         parts = []
         for number, position in enumerate(self._positions("date"), start=1):
-            steps = encoders.calendar(self.columns[position], in_frame=self._in_frame)
+            column, key = self.columns[position], self._keys[position]
+            steps = [*encoders.as_dates(column, in_frame=self._in_frame), encoders.calendar()]
             if purpose == "trees":
                 steps.append(SimpleImputer(strategy="constant", fill_value=-1, keep_empty_features=True))
             else:
                 steps.append(encoders.trend_and_seasons(curved=purpose == "splines"))
-            parts.append((f"date_{number}", chain(*steps), self._keys[position]))
+            parts.append((f"date_{number}", chain(*steps), key))
+            if column.is_brief:
+                steps = [*encoders.as_dates(column, in_frame=self._in_frame), *encoders.fine_trend()]
+                # Trees need the scaler too, since they round to single precision.
+                parts.append(
+                    (f"moment_{number}", chain(*steps, *encoders.line(clip=purpose == "splines")[1:]), key)
+                )
         return parts
 
     def _texts(self, purpose: Purpose) -> list[Part]:

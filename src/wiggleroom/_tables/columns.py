@@ -1,9 +1,8 @@
 """What each column holds: numbers, dates, times of day or labels. The same for every kind of file."""
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ from wiggleroom._tables.cells import Distinct
 from wiggleroom._tables.dates import ORDERS, DateCells, hours, is_date
 from wiggleroom._tables.labels import Labels, read_labels
 from wiggleroom._tables.numbers import NumberCells
+from wiggleroom._tables.parsers import Dates, Hours, Numbers, Parser, Text
 from wiggleroom._tables.table import Table
 from wiggleroom._tables.wording import cell_text, quote
 
@@ -26,30 +26,6 @@ _MANY = 10
 _SAMPLE = 1000
 
 
-@dataclass(frozen=True)
-class Numbers:
-    """A column of numbers, with its decimal mark if the file showed one."""
-
-    mark: str | None
-    unit: str = ""
-
-
-@dataclass(frozen=True)
-class Dates:
-    """A column of dates, counted in days from `origin`, which is itself in days since 1970."""
-
-    order: str | None
-    origin: float
-
-
-@dataclass(frozen=True)
-class Hours:
-    """A column of times of day or durations."""
-
-
-Parser: TypeAlias = Numbers | Dates | Hours | Labels
-
-
 class Column(NamedTuple):
     """Floats or text, with NaN for gaps, and how the cells were read."""
 
@@ -58,11 +34,17 @@ class Column(NamedTuple):
 
 
 class ColumnReader:
-    """Reads a table's columns, letting one settle what another leaves open. Assumptions go into `notes`."""
+    """Reads a table's columns, letting one settle what another leaves open. Assumptions go into `notes`.
+
+    It keeps what it finds: `decimal` and `thousands` marks, and `date_orders` for each column of dates.
+    """
 
     def __init__(self, table: Table, notes: list[str]) -> None:
         self.table = table
         self.notes = notes
+        self.decimal = table.decimal
+        self.thousands: str | None = None
+        self.date_orders: dict[str, str | None] = {}
 
     def read(
         self, name: str, rows: pd.Index, *, as_labels: bool = False, advice: str = _CORRECT_OR
@@ -87,13 +69,15 @@ class ColumnReader:
     def read_times(self, name: str, rows: pd.Index) -> pd.Series:
         """A column that must put the rows in order."""
         cells = self._cells(name, rows)
-        column = ColumnReader(self.table, [])._quantities(cells, _CORRECT)
+        quiet = ColumnReader(self.table, [])
+        column = quiet._quantities(cells, _CORRECT)
+        self.date_orders |= quiet.date_orders
         return column.values if column else self.read_numbers(name, rows, "--time needs dates or numbers")
 
     def read_like(self, name: str, parser: Parser) -> pd.Series:
         """A column as it was read in another file, whose habits settle what this one leaves open."""
         cells = self.table.cells[name]
-        if isinstance(parser, Labels):
+        if isinstance(parser, Labels | Text):
             return parser.parse(cells)
         distinct = Distinct.of(cells)
         if isinstance(parser, Hours):
@@ -169,6 +153,8 @@ class ColumnReader:
         if mark is None and numbers.ambiguous is not None:
             mark = self._assume_mark(cells, numbers.ambiguous)
         values = numbers.parse(mark or ".")
+        self.decimal = mark or self.decimal
+        self.thousands = self.thousands or numbers.thousands(mark or ".")
         if numbers.unit and not numbers.money:
             example = np.argmax(numbers.where(lambda s: bool(s.unit)))
             self.notes.append(
@@ -195,10 +181,7 @@ class ColumnReader:
     def _dates(self, dates: DateCells, advice: str) -> Column:
         days, order = self._days(dates, advice)
         origin = float(np.floor(days.min()))
-        self.notes.append(
-            f"Column {quote(days.name)} holds dates{f' ({ORDERS[order]})' if order else ''}, "
-            f"read as days since {np.datetime64(int(origin), 'D')}."
-        )
+        self.date_orders[days.name] = order
         if len(dates.zones) > 1:
             self.notes.append(
                 f"Column {quote(days.name)} names the time zones {', '.join(dates.zones)}, "

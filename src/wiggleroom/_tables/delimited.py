@@ -1,5 +1,6 @@
 """CSV and other delimited text."""
 
+import codecs
 import csv
 import io
 import re
@@ -15,7 +16,7 @@ from wiggleroom._tables import limits
 from wiggleroom._tables.cells import fold, is_gap
 from wiggleroom._tables.layout import LOOK, find_header, name_cells
 from wiggleroom._tables.numbers import spell
-from wiggleroom._tables.table import Format, Table
+from wiggleroom._tables.table import Format, Reading, Table
 from wiggleroom._tables.wording import count, quote
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
@@ -89,10 +90,23 @@ def _read(
         cells=cells,
         notes=tuple(notes),
         format=format,
+        reading=_reading(text.encoding, separator, position),
         separator=separator,
         decimal=mark,
         empty_rows=tuple(empty_rows),
     )
+
+
+def _reading(encoding: str, separator: str, rows_above_header: int) -> Reading:
+    """With only the options that differ from pandas' defaults."""
+    options: dict[str, Any] = {}
+    if separator != ",":
+        options["sep"] = r"\s+" if separator == " " else separator
+    if (codec := codecs.lookup(encoding).name) not in ("ascii", "utf-8", "utf-8-sig"):
+        options["encoding"] = codec
+    if rows_above_header:
+        options["skiprows"] = rows_above_header
+    return Reading("read_csv", options)
 
 
 def _rewind(text: TextIO) -> None:

@@ -151,6 +151,12 @@ class NumberCells:
         """The first cell, such as 1,234, whose value depends on the decimal mark."""
         return next(iter(np.flatnonzero(self.marks == ".,").tolist()), None)
 
+    def thousands(self, mark: str) -> str | None:
+        """The other mark, if any cell groups its digits with it."""
+        other = {".": ",", ",": "."}[mark]
+        marked = (self.cells.values[position] for position in np.flatnonzero(self.marks != ""))
+        return other if any(other in str(cell) for cell in marked) else None
+
     def parse(self, mark: str) -> Floats:
         """Each distinct cell's value. All must fit."""
         if (other := self.marks == {".": ",", ",": "."}[mark]).any():

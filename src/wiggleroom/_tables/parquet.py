@@ -8,7 +8,7 @@ import pandas as pd
 from wiggleroom._core.options import import_extra
 from wiggleroom._tables import limits
 from wiggleroom._tables.layout import name_cells
-from wiggleroom._tables.table import Format, Table
+from wiggleroom._tables.table import Format, Reading, Table
 
 
 def read_parquet(source: str, raw: bytes, format: Format) -> Table:
@@ -24,7 +24,8 @@ def read_parquet(source: str, raw: bytes, format: Format) -> Table:
     body = pd.DataFrame({i: _column(cells) for i, (_, cells) in enumerate(frame.items())})
     notes: list[str] = []
     cells = name_cells(source, list(frame.columns), body.set_axis(body.index + 1), notes)
-    return Table(source=source, cells=cells, notes=tuple(notes), format=format, decimal=".")
+    reading = Reading("read_parquet", {})
+    return Table(source=source, cells=cells, notes=tuple(notes), format=format, reading=reading, decimal=".")
 
 
 def _column(cells: pd.Series) -> pd.Series:

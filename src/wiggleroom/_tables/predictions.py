@@ -9,7 +9,9 @@ import pandas as pd
 from wiggleroom._core.files import write_whole
 from wiggleroom._core.types import Model
 from wiggleroom._tables.columns import ColumnReader
+from wiggleroom._tables.features import with_dates
 from wiggleroom._tables.files import read_table
+from wiggleroom._tables.labels import Labels
 from wiggleroom._tables.layout import unique_names
 from wiggleroom._tables.problem import Problem
 from wiggleroom._tables.table import Table
@@ -26,9 +28,9 @@ class NewRows:
     Attributes
     ----------
     X
-        The columns of `Problem.X`.
+        The columns of `Problem.X`, less any of `Problem.optional` that the file lacks.
     carried
-        The file's other columns, such as an identifier, to be written beside the predictions.
+        The file's other columns, such as an identifier, and the optional ones: to go beside the predictions.
     notes
         What was assumed in reading them, in plain sentences.
     """
@@ -41,15 +43,23 @@ class NewRows:
 def read_new_rows(path: str | Path, problem: Problem) -> NewRows:
     """Read a file's features as those of `problem` were read."""
     labels = [name for name, kind in problem.features.items() if kind == "categorical"]
-    table = read_table(path, problem.format, problem.features, numeric=problem.features.keys() - labels)
+    needed = problem.features.keys() - problem.optional
+    table = read_table(
+        path, problem.format, needed or problem.features, numeric=problem.features.keys() - labels
+    )
     found = _match_features(table, problem)
     notes = list(table.notes)
+    if lacking := [name for name in problem.features if name not in found]:
+        notes.append(f"Left {listing(lacking)} out of training too, since {table.source} has no such column.")
     reader = ColumnReader(table, notes)
     try:
         X = pd.DataFrame({name: reader.read_like(found[name], problem.parsers[name]) for name in found})
     except ValueError as error:
         raise ValueError(f"{table.source}: {error}") from None
-    for name in labels:
+    X = with_dates(X, problem.parsers, {name for name, kind in problem.kinds.items() if kind == "date"})
+    for name in found:
+        if not isinstance(problem.parsers[name], Labels):
+            continue
         if len(unseen := X[name][X[name].notna() & ~X[name].isin(problem.X[name].unique())]):
             notes.append(
                 f"Column {quote(name)} holds {listing(unseen.unique())} in {count(len(unseen), 'row')}, "
@@ -57,7 +67,8 @@ def read_new_rows(path: str | Path, problem: Problem) -> NewRows:
             )
     # A row of blank cells among the others is a row of gaps, so that the predictions line up with the file.
     X = X.reindex(sorted([*X.index, *(row for row in table.empty_rows if X.index[0] < row < X.index[-1])]))
-    carried = table.cells.drop(columns=[*found.values(), *table.match(problem.target)], errors="ignore")
+    used_up = [column for name, column in found.items() if name in needed]
+    carried = table.cells.drop(columns=[*used_up, *table.match(problem.target)], errors="ignore")
     if blank := int(X.index[-1] - X.index[0] + 1 - len(X)):
         notes.append(f"There is no prediction for {count(blank, 'row')} without data, between the others.")
     if empty := [name for name in X if X[name].isna().all()]:
@@ -96,12 +107,15 @@ def _match_features(table: Table, problem: Problem) -> dict[str, str]:
         name: [column for column in table.match(name) if column == name or column not in taken]
         for name in problem.features
     }
-    if missing := [name for name, columns in found.items() if len(columns) != 1]:
+    missing = [name for name, columns in found.items() if len(columns) != 1]
+    if len(missing) < len(found):
+        missing = [name for name in missing if name not in problem.optional]
+    if missing:
         raise ValueError(
             f"{table.source} has no column {listing(missing, 'or')}, which the models need. "
             f"{table.hint(missing[0])}"
         )
-    return {name: columns[0] for name, columns in found.items()}
+    return {name: columns[0] for name, columns in found.items() if len(columns) == 1}
 
 
 def _inert(text: str) -> str:

@@ -1,7 +1,7 @@
 """A table turned into a prediction problem: features, a target, and how the rows belong together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from wiggleroom._core.types import Floats, Ints
+from wiggleroom._panel.column_kinds import Kind, is_nearly_unique
 from wiggleroom._tables import limits
-from wiggleroom._tables.columns import ColumnReader, Parser
+from wiggleroom._tables.columns import Column, ColumnReader
+from wiggleroom._tables.features import date_notes, read_for_panel, with_dates
+from wiggleroom._tables.labels import read_labels
+from wiggleroom._tables.parsers import Dates, Parser
 from wiggleroom._tables.screening import screen_features
-from wiggleroom._tables.table import Format, Table
+from wiggleroom._tables.table import Format, Reading, Table
 from wiggleroom._tables.target import check_classes, choose_task, class_labels, read_target
 from wiggleroom._tables.wording import count, listing, quote
 
@@ -24,7 +28,8 @@ class Problem:
     Attributes
     ----------
     X
-        float64 columns for numbers and for dates (as elapsed days), text for categories, and NaN for gaps.
+        float64 columns for numbers, text for categories, and NaN for gaps. For the standard panel it also has
+        dates and free text. Otherwise dates are elapsed days, and free text is left out.
     y
         Floats, or the user's labels.
     task
@@ -34,7 +39,12 @@ class Problem:
     source
         The file's name, for display.
     features
-        Each column of `X`, as ``"numeric"`` or ``"categorical"``.
+        Each column of `X`, as ``"numeric"`` or ``"categorical"``. Dates are the first, free text the second.
+    kinds
+        What the standard panel takes each column of `X` for. Empty if the problem is not for the panel.
+    optional
+        The features in which nearly every row has its own text. A file of new rows may lack them, and
+        they are written beside its predictions.
     groups, weights, times
         One value a row, or None. Rows of equal time belong in one fold.
     file_rows
@@ -43,6 +53,8 @@ class Problem:
         What was assumed, left out or suspected, in plain sentences.
     parsers, format
         How each feature and the file were read, so that new rows are read alike.
+    reading, date_orders
+        How pandas would read the file, and the order found in each column of dates, the time among them.
     """
 
     X: pd.DataFrame
@@ -61,6 +73,21 @@ class Problem:
     format: Format
     groups_column: str | None = None
     weights_column: str | None = None
+    kinds: dict[str, Kind] = field(default_factory=dict)
+    optional: frozenset[str] = frozenset()
+    reading: Reading | None = None
+    date_orders: dict[str, str | None] = field(default_factory=dict)
+
+    def keeping(self, names: Sequence[str]) -> "Problem":
+        """The same problem with only these features."""
+        return replace(
+            self,
+            X=self.X[list(names)],
+            features={name: self.features[name] for name in names},
+            parsers={name: self.parsers[name] for name in names},
+            kinds={name: self.kinds[name] for name in names if name in self.kinds},
+            optional=self.optional.intersection(names),
+        )
 
 
 def make_problem(
@@ -74,6 +101,7 @@ def make_problem(
     groups: str | None = None,
     time: str | None = None,
     weights: str | None = None,
+    for_panel: bool = False,
 ) -> Problem:
     """Give each column its part. The arguments are the command line's flags, or follow from them."""
     if target is None:
@@ -107,28 +135,58 @@ def make_problem(
 
     left_out = dropped | set(roles.values())
     offered = [name for name in table.names if name not in left_out]
-    columns = {name: reader.read(name, rows, as_labels=name in as_labels) for name in offered}
-    kept = screen_features({name: column.values for name, column in columns.items()}, outcome, task, notes)
+    columns: dict[str, Column] = {}
+    kinds: dict[str, Kind] = {}
+    for name in offered:
+        if for_panel:
+            columns[name], kinds[name] = read_for_panel(reader, name, rows, as_labels=name in as_labels)
+        else:
+            columns[name] = reader.read(name, rows, as_labels=name in as_labels)
+    dates = {name for name in offered if isinstance(columns[name].parser, Dates)}
+    texts = {name for name, kind in kinds.items() if kind in ("text", "phrase")}
+    values = {name: column.values for name, column in columns.items()}
+    kept = screen_features(values, outcome, task, notes, dates=dates, texts=texts)
+    parsers = {name: columns[name].parser for name in kept}
+    notes += date_notes(parsers, as_days=not for_panel)
 
     order = np.arange(len(rows)) if times is None else np.argsort(times, kind="stable")
+    X = pd.DataFrame({name: values[name].array.take(order) for name in kept})
     return Problem(
-        X=pd.DataFrame({name: columns[name].values.array.take(order) for name in kept}),
+        X=with_dates(X, parsers, dates) if for_panel else X,
         y=(class_labels(outcome) if task == "classification" else outcome.to_numpy())[order],
         task=task,
         target=target,
         source=table.source,
-        features={name: "numeric" if columns[name].values.dtype == float else "categorical" for name in kept},
+        features={name: "numeric" if values[name].dtype == float else "categorical" for name in kept},
         groups=None if group is None else group[order],
         weights=None if weight is None else weight[order],
         time=time,
         times=None if times is None else times[order],
         file_rows=table.cells.index.get_indexer(rows)[order] + 1,
         notes=tuple(notes),
-        parsers={name: columns[name].parser for name in kept},
+        parsers=parsers,
         format=table.format,
         groups_column=roles.get("--groups"),
         weights_column=roles.get("--weights"),
+        kinds={name: kinds[name] for name in kept if name in kinds},
+        optional=frozenset(
+            name for name in texts if is_nearly_unique(read_labels(table.cells[name].loc[rows], [])[0])
+        ),
+        reading=_reading(table, reader),
+        date_orders=reader.date_orders,
     )
+
+
+def _reading(table: Table, reader: ColumnReader) -> Reading | None:
+    """The table's reading, with the marks that its numbers turned out to have."""
+    if table.reading is None or table.reading.function != "read_csv":
+        return table.reading
+    options = dict(table.reading.options)
+    if reader.decimal == ",":
+        options["decimal"] = ","
+    if reader.thousands is not None:
+        options["thousands"] = reader.thousands
+    return Reading("read_csv", options)
 
 
 def _find_all(table: Table, names: Sequence[str], flag: str) -> set[str]:

@@ -1,10 +1,12 @@
 """Which columns are worth a model's attention, and which should worry the user."""
 
 import re
+from collections.abc import Set
 
 import numpy as np
 import pandas as pd
 
+from wiggleroom._panel.column_kinds import is_nearly_unique
 from wiggleroom._tables import limits
 from wiggleroom._tables.wording import listing, quote
 
@@ -18,13 +20,22 @@ _TINY_SPREAD = 2e-7
 
 
 def screen_features(
-    columns: dict[str, pd.Series], target: pd.Series, task: str, notes: list[str]
+    columns: dict[str, pd.Series],
+    target: pd.Series,
+    task: str,
+    notes: list[str],
+    *,
+    dates: Set[str],
+    texts: Set[str],
 ) -> list[str]:
-    """The names of the usable columns. What is left out or looks wrong goes into `notes`."""
+    """The names of the usable columns. What is left out or looks wrong goes into `notes`.
+
+    `dates` are the columns that count days, and `texts` those whose words can be used.
+    """
     kept: list[str] = []
     useless: dict[str, list[str]] = {}
     for name, values in columns.items():
-        if reason := _why_useless(values):
+        if name not in texts and (reason := _why_useless(values)):
             useless.setdefault(reason, []).append(name)
         else:
             kept.append(name)
@@ -42,7 +53,7 @@ def screen_features(
                 f"Column {quote(name)} alone predicts the target almost perfectly, and may give it away "
                 "(a leak). If it is not known before the target is, leave it out with --drop."
             )
-        if values.dtype == float and _numbers_rows(values):
+        if values.dtype == float and name not in dates and _numbers_rows(values):
             notes.append(
                 f"Column {quote(name)} looks like a row identifier. It is used as a number; "
                 "if it only names the rows, leave it out with --drop."
@@ -65,9 +76,8 @@ def _why_useless(values: pd.Series) -> str | None:
     distinct = values.nunique()
     if distinct == 1 and filled == len(values):
         return "constant"
-    # A category that is seen once teaches nothing about any other row.
-    if distinct >= 0.95 * filled and filled >= len(values) / 2:
-        return "an identifier or free text: nearly every row has its own value"
+    if is_nearly_unique(values):
+        return "an identifier or other text in which nearly every row has its own value"
     if distinct > limits.MAX_CATEGORIES:
         raise ValueError(
             f"Column {quote(values.name)} has {distinct:,} categories, and the limit is "

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -20,6 +21,14 @@ class Format:
     date_order: str | None = None
 
 
+@dataclass(frozen=True)
+class Reading:
+    """What was found out about a file, as the pandas function and options that come closest to reading it."""
+
+    function: Literal["read_csv", "read_excel", "read_parquet"]
+    options: dict[str, Any]
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Table:
     """What every kind of file is read into.
@@ -33,6 +42,8 @@ class Table:
         and otherwise holds text, perhaps among floats.
     format
         What the user asked for.
+    reading
+        None for a built-in example.
     separator, decimal
         For a text file: what stands between the cells, and the decimal mark that its float64 columns showed.
     empty_rows
@@ -43,6 +54,7 @@ class Table:
     cells: pd.DataFrame
     notes: tuple[str, ...] = ()
     format: Format = Format()
+    reading: Reading | None = None
     separator: str | None = None
     decimal: str | None = None
     empty_rows: tuple[int, ...] = ()

@@ -11,8 +11,9 @@ from wiggleroom._core.class_codes import are_class_codes
 from wiggleroom._core.types import Floats
 from wiggleroom._tables import limits
 from wiggleroom._tables.cells import Distinct
-from wiggleroom._tables.columns import ColumnReader, Numbers
+from wiggleroom._tables.columns import ColumnReader
 from wiggleroom._tables.numbers import NumberCells
+from wiggleroom._tables.parsers import Dates, Numbers
 from wiggleroom._tables.wording import cell_text, count, listing, quote
 
 # Up to this many whole numbers might be either class codes or amounts.
@@ -46,6 +47,10 @@ def _numbers_or_labels(reader: ColumnReader, name: str, *, classes: bool) -> pd.
         numbers = NumberCells(Distinct.of(reader.table.cells[name]))
         return reader.read(name, rows, as_labels=bool(numbers.unit) or not numbers.fits.all()).values
     values, parser = reader.read(name, rows, advice=_ADVICE)
+    if isinstance(parser, Dates):
+        reader.notes.append(
+            f"Column {quote(name)} holds {parser.wording}, read as days since {parser.first_day}."
+        )
     # Predictions of two classes should be spelled as the user spells them: 36 months, not 36.
     if values.dtype == float and values.nunique() == 2 and (not isinstance(parser, Numbers) or parser.unit):
         return reader.read(name, rows, as_labels=True).values

@@ -18,7 +18,7 @@ from python_calamine import (
 from wiggleroom._tables import limits
 from wiggleroom._tables.cells import Cell, as_text, fold
 from wiggleroom._tables.layout import LOOK, find_header, name_cells
-from wiggleroom._tables.table import Format, Table
+from wiggleroom._tables.table import Format, Reading, Table
 from wiggleroom._tables.wording import listing, quote
 
 
@@ -47,7 +47,13 @@ def read_workbook(
     body = pd.DataFrame({i: _column(cells) for i, cells in enumerate(columns)}, columns=range(len(rows[0])))
     header = [_cell(cell) for cell in rows[position]]
     cells = name_cells(place, header, body.set_axis(body.index + position + 2), notes)
-    return Table(source=source, cells=cells, notes=tuple(notes), format=format)
+    options: dict[str, Any] = {"engine": "calamine"}
+    if len(book.sheet_names) > 1:
+        options["sheet_name"] = sheet.name
+    if position:
+        options["skiprows"] = position
+    reading = Reading("read_excel", options)
+    return Table(source=source, cells=cells, notes=tuple(notes), format=format, reading=reading)
 
 
 def _find_sheet(source: str, names: list[str], asked: str) -> str:
