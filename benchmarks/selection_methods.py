@@ -9,18 +9,18 @@ import pandas as pd
 from selection_tables import Table
 from sklearn.metrics import brier_score_loss, mean_squared_error
 from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
+from wiggleroom._measures.context import Context
+from wiggleroom._measures.study import Study
+from wiggleroom._measures.training import score_training
+from wiggleroom._selection.candidates import read_entries
 
 from wiggleroom import compare, default_models
 from wiggleroom._core.fitting import seeded_clone
 from wiggleroom._core.losses import LOSSES
-from wiggleroom._measures.context import Context
 from wiggleroom._measures.criteria import criteria_of
 from wiggleroom._measures.df import estimate_df
 from wiggleroom._measures.error import score_settings
 from wiggleroom._measures.noise import Noise
-from wiggleroom._measures.study import Study
-from wiggleroom._measures.training import score_training
-from wiggleroom._selection.candidates import read_entries
 from wiggleroom.vc._srm import srm_bound
 
 N_RESAMPLES = 20  # The library's 200 would take longer than all the rest of the benchmark.

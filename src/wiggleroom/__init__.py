@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from wiggleroom import plots as plots
     from wiggleroom import vc as vc
     from wiggleroom._core.diagnostics import Diagnostic as Diagnostic
+    from wiggleroom._core.loss_options import Loss as Loss
     from wiggleroom._core.results import Assessment as Assessment
     from wiggleroom._core.results import Criteria as Criteria
     from wiggleroom._core.results import Estimate as Estimate
@@ -41,6 +42,7 @@ _HOMES = {
     "GridSearch": "_selection.grid_search",
     "KernelSmoother": "_estimators.kernel_smoother",
     "LogisticClassifier": "_estimators.logistic",
+    "Loss": "_core.loss_options",
     "PerceptronClassifier": "_estimators.perceptron",
     "SmoothingSpline": "_estimators.smoothing_spline",
     "SubsetClassifier": "_estimators.subsets",

@@ -13,7 +13,7 @@ from parallel_support import COMMAND
 
 from wiggleroom._cli import panel_run
 from wiggleroom._cli.main import main
-from wiggleroom._parallel.errands import WorkerFailure
+from wiggleroom._parallel.jobs import WorkerFailure
 
 psutil = pytest.importorskip("psutil")
 posix = pytest.mark.skipif(os.name != "posix", reason="it sends signals to process groups")

@@ -20,7 +20,7 @@ import wiggleroom as wr
 from wiggleroom._cli import connection
 from wiggleroom._cli.main import main
 from wiggleroom._parallel import cluster as our_cluster
-from wiggleroom._parallel.errands import WorkerFailure
+from wiggleroom._parallel.jobs import WorkerFailure
 from wiggleroom._parallel.runner import Runner
 
 dask = pytest.importorskip("dask")

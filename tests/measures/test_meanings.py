@@ -43,7 +43,8 @@ COUNT_TREE = DecisionTreeRegressor(criterion="poisson", max_depth=1)
     ],
 )
 def test_the_likelihood_is_read_from_the_loss(model, expected):
-    assert regression_likelihood(model) == expected
+    found = regression_likelihood(model)
+    assert ("unknown" if found is None else found.name or "none") == expected
 
 
 def test_a_tree_of_counts_has_the_poisson_likelihood():

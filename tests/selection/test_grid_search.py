@@ -28,7 +28,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import classification_data, codes, regression_data
 
 import wiggleroom as wr
-from wiggleroom._selection.picking import grid_edge_doubts, simplest_of
+from wiggleroom._selection.picking import grid_edge_diagnostics, simplest_of
 
 X, Y = regression_data(60, 5)
 LABELS = np.where(Y + np.random.default_rng(1).standard_normal(60) > 0, "up", "down")
@@ -282,7 +282,7 @@ def test_the_best_of_many_coin_flips_is_corrected():
     ],
 )
 def test_the_edge_of_a_grid(name, values, best, flagged):
-    assert bool(grid_edge_doubts([{name: value} for value in values], values.index(best))) == flagged
+    assert bool(grid_edge_diagnostics([{name: value} for value in values], values.index(best))) == flagged
 
 
 def test_it_pickles_clones_and_nests():

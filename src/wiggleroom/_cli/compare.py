@@ -9,7 +9,6 @@ from wiggleroom._cli.inputs import FileName, Inputs
 
 Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
 Criterion = Literal["error", "aic", "aicc", "bic", "ric", "mdl", "dic", "cp", "gcv", "srm"]
-LossName = Literal["squared", "absolute", "poisson", "zero_one", "log_loss", "brier", "roc_auc"]
 
 
 def compare(
@@ -17,10 +16,11 @@ def compare(
     *,
     models: str | None = None,
     criterion: Criterion = "error",
-    loss: LossName | None = None,
+    loss: str | None = None,
     test_size: float | None = None,
     cv: int | None = None,
     no_df: Flag = False,
+    time_limit: float | None = None,
     seed: int = 0,
     jobs: Annotated[int | None, Parameter(allow_leading_hyphen=True)] = None,
     scheduler: str | None = None,
@@ -39,13 +39,16 @@ def compare(
     criterion
         What ranks the models.
     loss
-        By default, squared for regression and brier for classification.
+        For regression: squared (the default), absolute, pinball:0.9, poisson, gamma or tweedie:1.5. For
+        classification: brier (the default), zero_one, log_loss, roc_auc or average_precision.
     test_size
         Set this share of the rows aside first, and score the winner on them once.
     cv
         Score every model on this many shuffled folds, instead of by its own quickest method.
     no_df
         Skip the degrees of freedom, which saves refits.
+    time_limit
+        Seconds for the comparison. The cheapest models go first, and those that are unfinished are left out.
     seed
         For the folds and the models.
     jobs
@@ -69,12 +72,14 @@ def compare(
         raise ValueError("--cv must be at least 2, and cannot go with --time, which has its own folds.")
     if not 0 <= seed < 2**31:
         raise ValueError(f"--seed must be from 0 to {2**31 - 1}; got {seed}.")
+    if time_limit is not None and not time_limit >= 0:
+        raise ValueError(f"--time-limit must be a number of seconds; got {time_limit:g}.")
     if jobs == 0:
         raise ValueError("--jobs must be at least 1, or -1 for all cores.")
 
     from wiggleroom._cli.connection import connect
     from wiggleroom._cli.panel_run import model_names, run_panel
-    from wiggleroom._core.losses import REGRESSION_LOSSES
+    from wiggleroom._core.loss_options import read_loss
     from wiggleroom._parallel.progress import announce
     from wiggleroom._report.console import print_notes
     from wiggleroom._report.terminal import print_comparison, print_comparison_json
@@ -82,12 +87,10 @@ def compare(
     from wiggleroom._tables.output import check_outputs
     from wiggleroom._tables.predictions import read_new_rows, write_predictions
 
-    names = model_names(models)
+    names, likely_task = model_names(models), None if loss is None else read_loss(loss).task
     check_outputs([report, output], [inputs.file, predict])
     with nullcontext() if scheduler is None else connect(scheduler):
-        problem = inputs.load(
-            loss and ("regression" if loss in REGRESSION_LOSSES else "classification"), for_panel=True
-        )
+        problem = inputs.load(likely_task, for_panel=True)
         with announce("Reading the new rows"):
             new_rows = None if predict is None else read_new_rows(predict, problem)
         if new_rows is not None:
@@ -105,6 +108,7 @@ def compare(
                 cv=cv,
                 df=not no_df,
                 seed=seed,
+                time_limit=time_limit,
                 jobs=-1 if scheduler and jobs is None else jobs,
             )
     uses = use_notes(problem.kinds)

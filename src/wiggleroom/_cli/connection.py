@@ -10,7 +10,7 @@ from joblib import parallel_config
 
 from wiggleroom._core.options import import_extra
 from wiggleroom._parallel.cluster import RESTART_SECONDS, Cluster
-from wiggleroom._parallel.errands import WorkerFailure
+from wiggleroom._parallel.jobs import WorkerFailure
 
 CONNECT_SECONDS = 4
 _ADDRESS = re.compile(r"((tcp|tls|ws|wss)://)?([\w.-]+|\[[\w:.%]+\]):(?P<port>[0-9]{1,5})")

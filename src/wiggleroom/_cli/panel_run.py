@@ -1,20 +1,14 @@
 """The standard panel, run on a user's table. `compare` loads this only once it has work to do."""
 
 import sys
-from dataclasses import replace
-from functools import partial
 
+import numpy as np
 from joblib import cpu_count
 
-from wiggleroom._core.data import Dataset
 from wiggleroom._core.options import check_choice
-from wiggleroom._core.splits import make_folds
-from wiggleroom._measures.context import Context
-from wiggleroom._panel.panel import NAMES, standard_panel
-from wiggleroom._selection.candidates import Entry, read_entries
-from wiggleroom._selection.compare import compare_in
+from wiggleroom._panel.panel import NAMES
+from wiggleroom._panel.standard_run import compare_standard
 from wiggleroom._selection.comparison import Comparison
-from wiggleroom._selection.time_order import ExpandingFolds, count_latest
 from wiggleroom._tables.limits import MIN_ROWS
 from wiggleroom._tables.problem import Problem
 
@@ -44,43 +38,32 @@ def run_panel(
     df: bool,
     seed: int,
     jobs: int | None,
+    time_limit: float | None,
 ) -> Comparison:
     """The arguments are the flags of `wiggleroom compare`."""
     if jobs is None and problem.X.size > PARALLEL_CELLS:
         jobs = min(cpu_count(), MAX_DEFAULT_JOBS)
-    context = Context.check(
+    n_rows = len(problem.y) if problem.weights is None else np.count_nonzero(problem.weights)
+    if test_size is not None and round(n_rows * (1 - test_size)) < MIN_ROWS:
+        raise ValueError(
+            f"--test-size {test_size:g} leaves under {MIN_ROWS} of the {n_rows} rows to learn from."
+        )
+    return compare_standard(
         problem.X,
         problem.y,
+        names=names,
+        times=problem.times,
+        file_rows=problem.file_rows,
+        cv=cv,
+        test_size=test_size,
+        loss=loss,
+        df=df,
         classify=problem.task == "classification",
         sample_weight=problem.weights,
         groups=problem.groups,
+        criterion=criterion,
         random_state=seed,
         n_jobs=jobs,
         progress=sys.stderr.isatty(),
-        cv=cv if problem.times is None else ExpandingFolds(problem.times),
+        time_limit=time_limit,
     )
-    if test_size is not None and round(context.data.n * (1 - test_size)) < MIN_ROWS:
-        raise ValueError(
-            f"--test-size {test_size:g} leaves under {MIN_ROWS} of the {context.data.n} rows to learn from."
-        )
-    if test_size is not None and problem.times is not None:
-        test_size = count_latest(problem.times[context.data.rows], test_size)
-    return compare_in(
-        replace(context, file_rows=problem.file_rows),
-        partial(_entries, names, context),
-        criterion=criterion,
-        df=df,
-        test_size=test_size,
-        loss=loss,
-    )
-
-
-def _entries(names: list[str], context: Context, data: Dataset) -> dict[str, Entry]:
-    """The models that were asked for, with no more neighbors than every fold has rows to offer."""
-    panel = standard_panel(data)
-    if not context.leaves_out_rows:
-        folds = make_folds(data, context.cv or context.n_folds, context.seed)
-        fewest = min(len(fold.training_rows(data.n)) for fold in folds)
-        grid = panel["neighbors"][1]
-        grid["model__n_neighbors"] = [k for k in grid["model__n_neighbors"] if k <= fewest]
-    return read_entries({name: entry for name, entry in panel.items() if name in names})

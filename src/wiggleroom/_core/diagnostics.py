@@ -26,3 +26,10 @@ class Diagnostic:
 def merge(*groups: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
     """Join diagnostics in order, dropping repeats."""
     return tuple(dict.fromkeys(diagnostic for group in groups for diagnostic in group))
+
+
+def first_of_each_code(diagnostics: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
+    found: dict[str, Diagnostic] = {}
+    for diagnostic in diagnostics:
+        found.setdefault(diagnostic.code, diagnostic)
+    return tuple(found.values())

@@ -1,8 +1,8 @@
-"""The losses that errors are measured in."""
+"""The losses that errors are measured in: one class each."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -11,13 +11,14 @@ from scipy.special import xlogy
 
 from wiggleroom._core.data import Dataset
 from wiggleroom._core.diagnostics import Diagnostic
-from wiggleroom._core.options import check_choice
 from wiggleroom._core.predictions import Predictions
-from wiggleroom._core.types import Floats, Ints
+from wiggleroom._core.types import Features, Floats, Ints, Mask, Model
 
 SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)  # As scikit-learn's log_loss.
 
-LossLike = str | Callable[[Any, Any], Any] | None
+# What is read of a model. "ranking" takes probabilities or else scores, "output" takes probabilities where
+# there are any, "any" takes every kind of prediction that there is, and "model" the fitted model itself.
+Need = Literal["values", "proba", "ranking", "output", "any", "model"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,161 +40,269 @@ class Truth:
         return values if self.classes is None else self.classes[values]
 
 
-@dataclass(frozen=True, eq=False)
-class Loss:
-    """Lower is better.
+class BaseLoss(ABC):
+    """Lower is better. To add one, subclass this and list it in `loss_options`.
 
     Attributes
     ----------
-    function
-        Gives settings x rows; or, if not `per_row`, one value a setting for the rows taken together.
-    needs
-        The output that it reads: ``"ranking"`` takes scores or probabilities, and ``"any"`` may read all.
+    name, title
+        What results and arguments call it, and what sentences and plots do. Neither ever steers a choice.
+    task
+        None if it suits both.
+    per_row
+        Whether it is a mean over rows. If not, it has a value only for rows taken together.
+    is_deviance
+        Whether it is twice a shortfall in log-likelihood, or a square, so that GCV and Cp are known for it.
+    dispersion
+        For a deviance, the scale of its noise, or None if that must be estimated.
+    why_undefined
+        What a NaN means.
     """
 
     name: str
-    function: Callable[[Predictions, Truth], Floats]
+    title: str
+    task: Literal["regression", "classification"] | None = None
     per_row: bool = True
-    needs: Literal["values", "proba", "ranking", "any"] = "values"
+    needs: Need = "values"
+    is_deviance: bool = False
+    dispersion: float | None = None
+    why_undefined: str = "a prediction or loss is NaN"
+
+    @abstractmethod
+    def __call__(self, predictions: Predictions, truth: Truth) -> Floats:
+        """Settings x rows; or, if not `per_row`, one value a setting."""
+
+    def of_model(self, model: Model, X: Features, truth: Truth) -> float:
+        """In place of a call, for a loss that `needs` the model."""
+        raise NotImplementedError
+
+    def mean(self, values: Floats, truth: Truth) -> Floats:
+        """One value a setting, from what a call gave."""
+        return np.average(values, axis=1, weights=truth.weight) if self.per_row else values
+
+    def check(self, target: Floats) -> None:  # noqa: B027
+        """Refuse a y for which the loss is undefined."""
+
+    def diagnose(self, values: Floats, weight: Floats, name_row: Callable[[int], str]) -> list[Diagnostic]:
+        """Diagnostics on the mean of one setting's `values`. `name_row` says where the user finds a row."""
+        if (infinite := np.flatnonzero(values == np.inf)).size:
+            message = (
+                f"The loss is infinite in {infinite.size} rows, first at {name_row(int(infinite[0]))}: the "
+                "model ruled out what happened. Use another loss, or a smoother model."
+            )
+            return [Diagnostic("influential-row", message)]
+        shares = weight * values
+        if shares.min() < 0 or not 0 < shares.sum() < np.inf:
+            return []
+        share = shares.max() / shares.sum()
+        if share <= np.clip(10 / len(shares), 0.25, 0.8):  # Among few rows, a large share is ordinary.
+            return []
+        message = (
+            f"One row ({name_row(int(shares.argmax()))}) carries {share:.0%} of the error, so the error and "
+            "its standard error are unsteady. Check that row."
+        )
+        return [Diagnostic("influential-row", message)]
 
 
-def _squared(predictions: Predictions, truth: Truth) -> Floats:
-    residuals = predictions.values - truth.target
-    return np.square(residuals, out=residuals)
+class Squared(BaseLoss):
+    name, title, task = "squared", "mean squared error", "regression"
+    is_deviance = True
+
+    def __call__(self, predictions: Predictions, truth: Truth) -> Floats:
+        residuals = predictions.values - truth.target
+        return np.square(residuals, out=residuals)
 
 
-def _absolute(predictions: Predictions, truth: Truth) -> Floats:
-    return np.abs(predictions.values - truth.target)
+class Absolute(BaseLoss):
+    name, title, task = "absolute", "mean absolute error", "regression"
+
+    def __call__(self, predictions: Predictions, truth: Truth) -> Floats:
+        return np.abs(predictions.values - truth.target)
 
 
-def _poisson(predictions: Predictions, truth: Truth) -> Floats:
-    mean = np.where(predictions.values >= 0, predictions.values, np.nan)
-    return 2 * (xlogy(truth.target, truth.target) - xlogy(truth.target, mean) - truth.target + mean)
+class Pinball(BaseLoss):
+    """Least at the `quantile` of y."""
+
+    task = "regression"
+
+    def __init__(self, quantile: float) -> None:
+        if not 0 < quantile < 1:
+            raise ValueError(f"The Q of 'pinball:Q' must lie between 0 and 1; got {quantile:g}.")
+        self.quantile = quantile
+        self.name, self.title = f"pinball:{quantile:g}", f"mean pinball loss at {quantile:g}"
+
+    def __call__(self, predictions: Predictions, truth: Truth) -> Floats:
+        excess = truth.target - predictions.values
+        return np.maximum(self.quantile * excess, (self.quantile - 1) * excess)
 
 
-def _zero_one(predictions: Predictions, truth: Truth) -> Floats:
-    return (predictions.values != truth.target).astype(np.float64)
+class Poisson(BaseLoss):
+    name, title, task = "poisson", "mean Poisson deviance", "regression"
+    is_deviance, dispersion = True, 1.0
+    why_undefined = "the model predicted a negative count"
+
+    def __call__(self, predictions: Predictions, truth: Truth) -> Floats:
+        y, mean = truth.target, np.where(predictions.values >= 0, predictions.values, np.nan)
+        return 2 * (xlogy(y, y) - xlogy(y, mean) - y + mean)
+
+    def check(self, target: Floats) -> None:
+        if target.min() < 0:
+            raise ValueError(f"The loss 'poisson' is for counts, but y goes down to {target.min():g}.")
 
 
-def probability_of_truth(predictions: Predictions, truth: Truth) -> Floats:
-    """The probability that each setting gave each row's own class."""
-    return _probabilities(predictions)[:, np.arange(len(truth.target)), truth.target]
+class Gamma(BaseLoss):
+    name, title, task = "gamma", "mean gamma deviance", "regression"
+    why_undefined = "y or a prediction is not positive"
+
+    def __call__(self, predictions: Predictions, truth: Truth) -> Floats:
+        ratio = truth.target / np.where(
+            (predictions.values > 0) & (truth.target > 0), predictions.values, np.nan
+        )
+        return 2 * (ratio - np.log(ratio) - 1)
+
+    def check(self, target: Floats) -> None:
+        if target.min() <= 0:
+            raise ValueError(
+                f"The loss 'gamma' is for positive amounts, but y goes down to {target.min():g}."
+            )
 
 
-def _log_loss(predictions: Predictions, truth: Truth) -> Floats:
-    return -np.log(np.maximum(probability_of_truth(predictions, truth), SMALLEST_PROBABILITY))
+class Tweedie(BaseLoss):
+    """The deviance for a variance of mean ** `power`. Powers 0, 1 and 2 have the classes above."""
+
+    task = "regression"
+    why_undefined = "a prediction is not positive"
+
+    def __init__(self, power: float) -> None:
+        if 0 < power < 1 or not np.isfinite(power):
+            raise ValueError(f"The P of 'tweedie:P' must be at least 1, or at most 0; got {power:g}.")
+        self.power = power
+        self.name, self.title = f"tweedie:{power:g}", f"mean Tweedie deviance of power {power:g}"
+
+    def __call__(self, predictions: Predictions, truth: Truth) -> Floats:
+        y, mean = truth.target, np.where(predictions.values > 0, predictions.values, np.nan)
+        one, two = 1 - self.power, 2 - self.power
+        return 2 * (np.maximum(y, 0) ** two / (one * two) - y * mean**one / one + mean**two / two)
+
+    def check(self, target: Floats) -> None:
+        lowest = target.min()
+        if (self.power > 1 and lowest < 0) or (self.power > 2 and lowest == 0):
+            wanted = "positive" if self.power > 2 else "at least 0"
+            raise ValueError(
+                f"The loss {self.name!r} needs y to be {wanted}, but it goes down to {lowest:g}."
+            )
 
 
-def _brier(predictions: Predictions, truth: Truth) -> Floats:
-    proba = _probabilities(predictions)
-    if proba.shape[2] == 2:
-        return (proba[..., 1] - truth.target) ** 2
-    misses = proba - np.eye(proba.shape[2])[truth.target]
-    return np.einsum("srk,srk->sr", misses, misses)
+class ZeroOne(BaseLoss):
+    name, title, task = "zero_one", "error rate", "classification"
+
+    def __call__(self, predictions: Predictions, truth: Truth) -> Floats:
+        return (predictions.values != truth.target).astype(np.float64)
+
+    def diagnose(self, values: Floats, weight: Floats, name_row: Callable[[int], str]) -> list[Diagnostic]:
+        return []  # A lone mistake is all of the error, and no cause for alarm.
 
 
-def _probabilities(predictions: Predictions) -> Floats:
+class LogLoss(BaseLoss):
+    name, title, task = "log_loss", "log loss", "classification"
+    needs, is_deviance = "proba", True
+
+    def __call__(self, predictions: Predictions, truth: Truth) -> Floats:
+        return -np.log(np.maximum(probability_of_truth(predictions, truth), SMALLEST_PROBABILITY))
+
+    def diagnose(self, values: Floats, weight: Floats, name_row: Callable[[int], str]) -> list[Diagnostic]:
+        others = super().diagnose(values, weight, name_row)
+        if not (clipped := np.sum(values >= -np.log(SMALLEST_PROBABILITY))):
+            return others
+        message = (
+            f"The true class got probability 0 in {clipped} of {len(values)} rows. It was clipped to "
+            f"{SMALLEST_PROBABILITY:.0e}, so this log loss has an arbitrary size. Prefer 'brier'."
+        )
+        return [Diagnostic("clipped", message), *others]
+
+
+class Brier(BaseLoss):
+    name, title, task = "brier", "Brier score", "classification"
+    needs, is_deviance = "proba", True
+
+    def __call__(self, predictions: Predictions, truth: Truth) -> Floats:
+        proba = probabilities(predictions)
+        if proba.shape[2] == 2:
+            return (proba[..., 1] - truth.target) ** 2
+        misses = proba - np.eye(proba.shape[2])[truth.target]
+        return np.einsum("srk,srk->sr", misses, misses)
+
+
+class RankingLoss(BaseLoss):
+    """One less an area under a curve. For more than two classes, the mean over each against the rest."""
+
+    task, per_row, needs = "classification", False, "ranking"
+    why_undefined = "no fold holds two classes; use fewer folds"
+
+    def __call__(self, predictions: Predictions, truth: Truth) -> Floats:
+        ranking = predictions.scores if predictions.proba is None else predictions.proba
+        if ranking is None:
+            raise ValueError(
+                f"loss={self.name!r} needs predict_proba or decision_function, which the model lacks."
+            )
+        present = np.unique(truth.target)
+        if len(present) < 2:
+            return np.full(len(ranking), np.nan)
+        if ranking.ndim == 2 or ranking.shape[2] == 2:
+            columns = {1: ranking if ranking.ndim == 2 else ranking[..., 1]}
+        else:
+            columns = {code: ranking[..., code] for code in present}
+        weight = np.ones(len(truth.target)) if truth.weight is None else truth.weight
+        areas = [
+            [self._area(*_weights_by_score(row, truth.target == code, weight)) for row in rows]
+            for code, rows in columns.items()
+        ]
+        return 1 - np.mean(areas, axis=0)
+
+    @abstractmethod
+    def _area(self, positives: Floats, negatives: Floats) -> float:
+        """From the weight of each kind of row at each distinct score, lowest first."""
+
+
+class RocAuc(RankingLoss):
+    name, title = "roc_auc", "1 - AUC"
+
+    def _area(self, positives: Floats, negatives: Floats) -> float:
+        below = np.cumsum(negatives) - negatives / 2
+        return float(positives @ below / (positives.sum() * negatives.sum()))
+
+
+class AveragePrecision(RankingLoss):
+    name, title = "average_precision", "1 - average precision"
+
+    def _area(self, positives: Floats, negatives: Floats) -> float:
+        hits, called = np.cumsum(positives[::-1]), np.cumsum((positives + negatives)[::-1])
+        precision = np.divide(hits, called, out=np.zeros_like(hits), where=called > 0)
+        return float(positives[::-1] @ precision / positives.sum())
+
+
+SQUARED, ABSOLUTE, POISSON, GAMMA = Squared(), Absolute(), Poisson(), Gamma()
+ZERO_ONE, LOG_LOSS, BRIER, ROC_AUC, AVERAGE_PRECISION = (
+    ZeroOne(),
+    LogLoss(),
+    Brier(),
+    RocAuc(),
+    AveragePrecision(),
+)
+
+
+def probabilities(predictions: Predictions) -> Floats:
     if predictions.proba is None:
         raise ValueError("This loss needs predict_proba, which the model lacks. Use loss='zero_one'.")
     return predictions.proba
 
 
-def _one_less_auc(predictions: Predictions, truth: Truth) -> Floats:
-    """For more than two classes, the mean over each class against the rest. NaN for rows of one class."""
-    ranking = predictions.scores if predictions.proba is None else predictions.proba
-    if ranking is None:
-        raise ValueError("loss='roc_auc' needs predict_proba or decision_function, which the model lacks.")
-    present = np.unique(truth.target)
-    if len(present) < 2:
-        return np.full(len(ranking), np.nan)
-    if ranking.ndim == 2 or ranking.shape[2] == 2:
-        columns = {1: ranking if ranking.ndim == 2 else ranking[..., 1]}
-    else:
-        columns = {code: ranking[..., code] for code in present}
-    weight = np.ones(len(truth.target)) if truth.weight is None else truth.weight
-    areas = [[_auc(row, truth.target == code, weight) for row in rows] for code, rows in columns.items()]
-    return 1 - np.mean(areas, axis=0)
+def probability_of_truth(predictions: Predictions, truth: Truth) -> Floats:
+    """The probability that each setting gave each row's own class."""
+    return probabilities(predictions)[:, np.arange(len(truth.target)), truth.target]
 
 
-def _auc(scores: Floats, positive: NDArray[np.bool_], weight: Floats) -> float:
+def _weights_by_score(scores: Floats, positive: Mask, weight: Floats) -> tuple[NDArray[Any], NDArray[Any]]:
     # A fiftieth of the time of roc_auc_score, which matters over settings x folds.
     levels = np.unique(scores, return_inverse=True)[1]
-    above, below = np.bincount(levels, weight * positive), np.bincount(levels, weight * ~positive)
-    return float(above @ (np.cumsum(below) - below / 2) / (above.sum() * below.sum()))
-
-
-def _users_loss(function: Callable[[Any, Any], Any], predictions: Predictions, truth: Truth) -> Floats:
-    y = truth.decode(truth.target)
-    losses = np.array([function(y, truth.decode(values)) for values in predictions.values], dtype=np.float64)
-    if losses.shape != predictions.values.shape:
-        raise ValueError(
-            f"A callable loss must give one loss per row: expected shape {y.shape}, got {losses.shape[1:]}."
-        )
-    return losses
-
-
-REGRESSION_LOSSES = {
-    "squared": Loss("squared", _squared),
-    "absolute": Loss("absolute", _absolute),
-    "poisson": Loss("poisson", _poisson),
-}
-CLASSIFICATION_LOSSES = {
-    "zero_one": Loss("zero_one", _zero_one),
-    "log_loss": Loss("log_loss", _log_loss, needs="proba"),
-    "brier": Loss("brier", _brier, needs="proba"),
-    "roc_auc": Loss("roc_auc", _one_less_auc, per_row=False, needs="ranking"),
-}
-LOSSES = REGRESSION_LOSSES | CLASSIFICATION_LOSSES
-
-
-def resolve_loss(loss: LossLike, data: Dataset, *, has_proba: bool) -> Loss:
-    """The loss that a user's argument names, or the default for this task."""
-    if callable(loss):
-        name = getattr(loss, "__name__", "custom")
-        return Loss(f"custom_{name}" if name in LOSSES else name, partial(_users_loss, loss))
-    if loss is None:
-        loss = "squared" if data.classes is None else "brier" if has_proba else "zero_one"
-    check_choice("loss", loss, LOSSES)
-    task, fitting = (
-        ("regression", REGRESSION_LOSSES)
-        if data.classes is None
-        else ("classification", CLASSIFICATION_LOSSES)
-    )
-    if loss not in fitting:
-        raise ValueError(f"The loss {loss!r} is not for {task}. Choose from {', '.join(map(repr, fitting))}.")
-    if loss == "poisson" and data.target.min() < 0:
-        raise ValueError(f"The loss 'poisson' is for counts, but y goes down to {data.target.min():g}.")
-    return fitting[loss]
-
-
-def loss_diagnostics(
-    loss: Loss, losses: Floats, weight: Floats, name_row: Callable[[int], str]
-) -> tuple[Diagnostic, ...]:
-    """Doubts about the mean of one setting's `losses`. `name_row` says where the user finds one of them."""
-    diagnostics = []
-    if loss.name == "log_loss" and (clipped := np.sum(losses >= -np.log(SMALLEST_PROBABILITY))):
-        diagnostics.append(
-            Diagnostic(
-                "clipped",
-                f"The true class got probability 0 in {clipped} of {len(losses)} rows. It was clipped to "
-                f"{SMALLEST_PROBABILITY:.0e}, so this log loss has an arbitrary size. Prefer 'brier'.",
-            )
-        )
-    if (infinite := np.flatnonzero(losses == np.inf)).size:
-        message = (
-            f"The loss is infinite in {infinite.size} rows, first at {name_row(int(infinite[0]))}: the "
-            "model ruled out what happened. Use another loss, or a smoother model."
-        )
-        diagnostics.append(Diagnostic("influential-row", message))
-    shares = weight * losses
-    if loss.name != "zero_one" and shares.min() >= 0 and 0 < shares.sum() < np.inf:
-        share = shares.max() / shares.sum()
-        if share > np.clip(10 / len(shares), 0.25, 0.8):  # Among few rows, a large share is ordinary.
-            diagnostics.append(
-                Diagnostic(
-                    "influential-row",
-                    f"One row ({name_row(int(shares.argmax()))}) carries {share:.0%} of the error, so the "
-                    "error and its standard error are unsteady. Check that row.",
-                )
-            )
-    return tuple(diagnostics)
+    return np.bincount(levels, weight * positive), np.bincount(levels, weight * ~positive)

@@ -1,10 +1,14 @@
 """The results for one model."""
 
+import math
 from dataclasses import dataclass
 from html import escape
+from typing import Any
+
+from numpy.typing import NDArray
 
 from wiggleroom._core.diagnostics import Diagnostic
-from wiggleroom._core.names import deviance_name
+from wiggleroom._core.likelihoods import named_likelihood
 from wiggleroom._core.types import Floats, Model
 
 
@@ -35,6 +39,10 @@ class Result:
             for label, text in self._all_lines()
         )
         return f"<table><caption>{type(self).__name__}</caption>{rows}</table>"
+
+
+def number_or_none(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
 
 
 def show(value: float | None) -> str:
@@ -127,7 +135,7 @@ class Criteria(Result):
             lines["likelihood"] = self.likelihood or "-"
             for name in ("cp", "gcv"):
                 if fields[name] is not None:
-                    lines[name] += f" ({deviance_name(self.likelihood)})"
+                    lines[name] += f" ({named_likelihood(self.likelihood).deviance_title})"
         return list(lines.items())
 
 
@@ -149,6 +157,9 @@ class Assessment(Result):
         `error` less `training_error`: how much worse it does on new rows.
     criteria : Criteria
     diagnostics : tuple of Diagnostic
+    held_out_predictions : ndarray or None
+        For each input row, what `predict_proba`, or else `predict`, gave when fitted without it; NaN where
+        it was never held out. None if the method holds out no rows.
     """
 
     model: Model
@@ -160,6 +171,7 @@ class Assessment(Result):
     generalization_gap: float
     criteria: Criteria
     diagnostics: tuple[Diagnostic, ...] = ()
+    held_out_predictions: NDArray[Any] | None = None
 
     def _lines(self) -> list[tuple[str, str]]:
         return [

@@ -1,8 +1,9 @@
 """Which rows train and which are scored."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
@@ -33,11 +34,16 @@ class Fold:
     test: Ints
     train: Ints | None = None
 
+    @cached_property
+    def key(self) -> int:
+        """Equal for folds of the same rows."""
+        return hash((self.test.tobytes(), None if self.train is None else np.asarray(self.train).tobytes()))
+
     def training_rows(self, n: int) -> Ints:
         return np.delete(np.arange(n), self.test) if self.train is None else self.train
 
 
-def is_ordered(folds: list[Fold], n: int) -> bool:
+def is_ordered(folds: Sequence[Fold], n: int) -> bool:
     """Whether each fold trains only on rows before those that it scores."""
     return all(fold.training_rows(n).max() < fold.test.min() for fold in folds)
 

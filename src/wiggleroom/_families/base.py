@@ -15,12 +15,12 @@ from wiggleroom._core.data import Dataset
 from wiggleroom._core.design import MAX_DENSE_CELLS
 from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.fitting import fit_in_place
+from wiggleroom._core.likelihoods import Likelihood
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Mask, Model, Setting
 from wiggleroom._families.options import unexamined
 
 Shortcut = Literal["loo", "alo", "oob"]
-Likelihood = Literal["gaussian", "categorical", "poisson"]
 Prior = Literal["flat", "gaussian"]
 
 
@@ -130,6 +130,8 @@ class Family:
         Whether the path solves the model's problem itself, so that the model's own fit may fall short of it.
     scorer
         The scorer's name for the model's `score`, where that is not R² or accuracy.
+    effort
+        About how many fits of least squares one fit costs. It only orders the work, until that is timed.
     """
 
     types: ClassVar[tuple[type, ...]] = ()
@@ -140,6 +142,7 @@ class Family:
     has_df: ClassVar[bool] = False
     own_solver: ClassVar[bool] = False
     scorer: ClassVar[str | None] = None
+    effort: ClassVar[float] = 100
 
     def serves(self, model: Model, setting: Setting) -> bool:
         """Whether `covers` says yes, and the model sets no option that we have not examined."""
@@ -172,7 +175,7 @@ class Family:
         """Whether adding a constant to y adds it to the fit."""
         return bool(getattr(model, "fit_intercept", True))
 
-    def likelihood(self, model: Model) -> Likelihood | Literal["none"] | None:
+    def likelihood(self, model: Model) -> Likelihood | None:
         """The likelihood that the model fits. None leaves it to `regression_likelihood`."""
         return None
 

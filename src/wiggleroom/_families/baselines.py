@@ -45,6 +45,7 @@ class BaselineFamily(Family):
     types = (DummyRegressor, DummyClassifier)
     examined = names("strategy constant quantile random_state")
     shortcut = "loo"
+    effort = 0.01
     has_df = True
 
     def covers(self, model: Model, setting: Setting) -> bool:

@@ -29,6 +29,7 @@ class Boosting(Family):
         HistGradientBoostingClassifier,
     )
     path_parameters = ("n_estimators", "max_iter")  # Each model has one of the two.
+    effort = 300
     examined = names(
         "criterion max_depth min_samples_split min_samples_leaf min_weight_fraction_leaf max_features "
         "max_leaf_nodes min_impurity_decrease ccp_alpha random_state loss learning_rate n_estimators "

@@ -9,12 +9,12 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from wiggleroom._core.data import Dataset
 from wiggleroom._core.design import count_columns
+from wiggleroom._core.likelihoods import CATEGORICAL, POISSON, Likelihood
 from wiggleroom._core.types import Floats, Model, Setting
 from wiggleroom._estimators.logistic import LogisticClassifier, check_parameters
 from wiggleroom._families.base import (
     Declined,
     Family,
-    Likelihood,
     Path,
     Prior,
     is_count,
@@ -35,6 +35,7 @@ class _GeneralizedLinear(Family):
     """Near its optimum the fit is a weighted ridge regression, which gives its df and leverages."""
 
     shortcut = "alo"
+    effort = 10
     has_df = True
     own_solver = True
     solver_parameters = ("solver", "max_iter", "tol", "dual")
@@ -82,7 +83,7 @@ class LogisticRegressions(_GeneralizedLinear):
         )
 
     def likelihood(self, model: Model) -> Likelihood:
-        return "categorical"
+        return CATEGORICAL
 
     def prior(self, model: Model) -> Prior | None:
         if model.class_weight is not None:  # The fit is then not the mode of the data's own likelihood.
@@ -113,7 +114,7 @@ class LogisticClassifiers(_GeneralizedLinear):
         return ClassPath(model, settings, data, strengths=strengths, weight=data.weight_or_ones)
 
     def likelihood(self, model: Model) -> Likelihood:
-        return "categorical"
+        return CATEGORICAL
 
     def prior(self, model: Model) -> Prior | None:
         return quadratic_prior(model.alpha) if model.loss == "log_loss" else None
@@ -142,7 +143,7 @@ class PoissonRegressors(_GeneralizedLinear):
         return CountPath(model, settings, data, strengths=strengths, weight=weight)
 
     def likelihood(self, model: Model) -> Likelihood:
-        return "poisson"
+        return POISSON
 
     def prior(self, model: Model) -> Prior:
         return quadratic_prior(model.alpha)

@@ -40,6 +40,7 @@ class Lassos(Family):
 
     types = (Lasso, ElasticNet)
     path_parameters = ("alpha",)
+    effort = 5
     examined = names(
         "alpha l1_ratio fit_intercept precompute copy_X max_iter tol warm_start positive random_state "
         "selection"

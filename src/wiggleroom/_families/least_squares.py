@@ -135,6 +135,7 @@ class LeastSquaresFamily(Family):
     types = (LinearRegression,)
     examined = names("fit_intercept copy_X tol n_jobs positive")
     shortcut = "loo"
+    effort = 1
     has_df = True
 
     def covers(self, model: Model, setting: Setting) -> bool:
@@ -155,6 +156,7 @@ class LeastSquaresFamily(Family):
 class RidgeFamily(Family):
     types = (Ridge, RidgeClassifier)
     path_parameters = ("alpha",)
+    effort = 2
     examined = names("alpha fit_intercept copy_X max_iter tol class_weight solver positive random_state")
     shortcut = "loo"
     has_df = True

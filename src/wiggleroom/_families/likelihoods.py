@@ -1,7 +1,6 @@
 """Which likelihood a regressor fits, read from its loss and from inside searches and wrappers."""
 
 from collections.abc import Iterable, Mapping
-from typing import Literal
 
 from sklearn import ensemble, linear_model, neighbors
 from sklearn.base import clone
@@ -13,21 +12,20 @@ from sklearn.isotonic import IsotonicRegression
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import ParameterGrid
 
+from wiggleroom._core.likelihoods import CATEGORICAL, GAUSSIAN, NO_LIKELIHOOD, POISSON, Likelihood
 from wiggleroom._core.types import Model
 from wiggleroom._estimators.kernel_smoother import KernelSmoother
 from wiggleroom._families.pipelines import dissect
 from wiggleroom._families.registry import family_of
 
-RegressionLikelihood = Literal["gaussian", "poisson", "none", "unknown"]
-
 # The parameters that name a loss. The first that holds a known name decides.
 _LOSS_PARAMETERS = ("loss", "objective", "loss_function", "family", "criterion")
 # As scikit-learn, LightGBM, XGBoost, CatBoost and glum spell them.
-_LOSS_NAMES: dict[RegressionLikelihood, str] = {
-    "gaussian": "squared_error friedman_mse regression regression_l2 l2 mse rmse mean_squared_error "
+_LOSS_NAMES: dict[Likelihood, str] = {
+    GAUSSIAN: "squared_error friedman_mse regression regression_l2 l2 mse rmse mean_squared_error "
     "squarederror gaussian normal",
-    "poisson": "poisson",
-    "none": "absolute_error quantile huber gamma epsilon_insensitive squared_epsilon_insensitive "
+    POISSON: "poisson",
+    NO_LIKELIHOOD: "absolute_error quantile huber gamma epsilon_insensitive squared_epsilon_insensitive "
     "regression_l1 l1 mae mean_absolute_error mape fair tweedie absoluteerror quantileerror pseudohubererror "
     "squaredlogerror expectile logcosh binomial inverse.gaussian negative.binomial",
 }
@@ -60,29 +58,29 @@ _FIT_A_MEAN = (
 )
 
 
-def regression_likelihood(model: Model) -> RegressionLikelihood:
+def regression_likelihood(model: Model) -> Likelihood | None:
     """The likelihood of the last step, on the scale that it is fitted on.
 
-    ``"none"`` is for a loss that is known to be neither Gaussian nor Poisson.
+    `NO_LIKELIHOOD` is for a loss that is known to have none of ours, and None for one that is unknown.
     """
     last = dissect(model).last
     own = family_of(last).likelihood(last)
-    if own is not None and own != "categorical":
+    if own is not None and own is not CATEGORICAL:
         return own
     if type(last) in _FIT_A_MEAN:
-        return "gaussian"
+        return GAUSSIAN
     if isinstance(last, linear_model.PoissonRegressor):
-        return "poisson"
+        return POISSON
     if isinstance(last, linear_model.GammaRegressor | linear_model.QuantileRegressor):
-        return "none"
+        return NO_LIKELIHOOD
     if isinstance(last, linear_model.TweedieRegressor):
-        return "gaussian" if last.power == 0 else "poisson" if last.power == 1 else "none"
+        return GAUSSIAN if last.power == 0 else POISSON if last.power == 1 else NO_LIKELIHOOD
     if isinstance(last, DummyRegressor):
-        return "none" if last.strategy in ("median", "quantile") else "gaussian"
+        return NO_LIKELIHOOD if last.strategy in ("median", "quantile") else GAUSSIAN
     return _by_loss(last) or _of_wrapper(last)
 
 
-def _by_loss(model: Model) -> RegressionLikelihood | None:
+def _by_loss(model: Model) -> Likelihood | None:
     parameters = model.get_params(deep=False) if hasattr(model, "get_params") else {}
     for name in _LOSS_PARAMETERS:
         if isinstance(loss := parameters.get(name), str):
@@ -92,42 +90,42 @@ def _by_loss(model: Model) -> RegressionLikelihood | None:
     return None
 
 
-def _of_wrapper(model: Model) -> RegressionLikelihood:
+def _of_wrapper(model: Model) -> Likelihood | None:
     if type(model) is ensemble.VotingRegressor:
         found = {_of_member(member) for _, member in model.estimators if member != "drop"}
-        return found.pop() if len(found) == 1 else "none" if "none" in found else "unknown"
+        return found.pop() if len(found) == 1 else NO_LIKELIHOOD if NO_LIKELIHOOD in found else None
     if type(model) is ensemble.StackingRegressor:
-        return "gaussian" if model.final_estimator is None else _of_member(model.final_estimator)
+        return GAUSSIAN if model.final_estimator is None else _of_member(model.final_estimator)
     inner = getattr(model, "estimator", getattr(model, "regressor", None))
     if type(model) in (ensemble.BaggingRegressor, RFE, RFECV):
-        return "gaussian" if inner is None else _of_member(inner)
+        return GAUSSIAN if inner is None else _of_member(inner)
     if inner is None or not hasattr(inner, "fit"):
-        return "unknown"
+        return None
     grid = getattr(model, "param_grid", getattr(model, "param_distributions", None))
     if grid is not None:
         return _of_search(inner, [grid] if isinstance(grid, Mapping) else grid)
     likelihood = _of_member(inner)  # A wrapper that we do not know may do anything with it.
-    return "unknown" if likelihood == "gaussian" else likelihood
+    return None if likelihood is GAUSSIAN else likelihood
 
 
-def _of_member(model: Model) -> RegressionLikelihood:
+def _of_member(model: Model) -> Likelihood | None:
     """Inside a wrapper, a transformation of the target is out of reach of the likelihood."""
     likelihood = regression_likelihood(model)
     if dissect(model).target_stages:
-        return "unknown" if likelihood in ("gaussian", "unknown") else "none"
+        return None if likelihood in (GAUSSIAN, None) else NO_LIKELIHOOD
     return likelihood
 
 
-def _of_search(model: Model, grids: Iterable[Mapping[str, object]]) -> RegressionLikelihood:
+def _of_search(model: Model, grids: Iterable[Mapping[str, object]]) -> Likelihood | None:
     """A search among different likelihoods has none."""
     found = set()
     for grid in grids:
         deciding = {name: values for name, values in grid.items() if _may_decide(name, values)}
         if any(hasattr(values, "rvs") for values in deciding.values()):
-            return "none"
+            return NO_LIKELIHOOD
         for setting in ParameterGrid(deciding):
             found.add(_of_member(clone(model).set_params(**clone(setting, safe=False))))
-    return found.pop() if len(found) == 1 else "unknown" if found <= {"gaussian", "unknown"} else "none"
+    return found.pop() if len(found) == 1 else None if found <= {GAUSSIAN, None} else NO_LIKELIHOOD
 
 
 def _may_decide(name: str, values: object) -> bool:

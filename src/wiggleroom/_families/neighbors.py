@@ -30,6 +30,7 @@ class Neighbors(Family):
 
     types = (KNeighborsRegressor, KNeighborsClassifier)
     path_parameters = ("n_neighbors",)
+    effort = 60
     examined = names("n_neighbors weights algorithm leaf_size p metric metric_params n_jobs")
     shortcut = "loo"
     has_df = True

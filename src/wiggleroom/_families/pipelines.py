@@ -1,5 +1,7 @@
 """Sees through pipelines and target transformations to the model that makes the predictions."""
 
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -63,7 +65,7 @@ def dissect(model: Model) -> Anatomy:
         return Anatomy((), model, "")
     if type(model) is Pipeline and model.steps:
         name, step = model.steps[-1]
-        stages = tuple(step for _, step in model.steps[:-1] if step is not None and step != "passthrough")
+        stages = tuple(step for _, step in model.steps[:-1] if _is_active(step))
     elif type(model) is TransformedTargetRegressor:
         name, stages = "regressor", (model,)
         step = LinearRegression() if model.regressor is None else model.regressor
@@ -73,14 +75,37 @@ def dissect(model: Model) -> Anatomy:
     return Anatomy((*stages, *inner.stages), inner.last, f"{name}__{inner.prefix}")
 
 
+def split_steps(model: Model) -> tuple[list[Model], Model]:
+    """A pipeline's own earlier steps, and its last. Any other model has no earlier steps."""
+    if type(model) is not Pipeline or not model.steps or not is_examined(model):
+        return [], model
+    return [step for _, step in model.steps[:-1] if _is_active(step)], model.steps[-1][1]
+
+
+def with_steps(pipeline: Model, earlier: Sequence[Model], last: Model) -> Model:
+    """The reverse of `split_steps`: a pipeline like this one, made of these parts."""
+    whole, given = copy(pipeline), iter(earlier)
+    whole.steps = [(name, next(given) if _is_active(step) else step) for name, step in pipeline.steps[:-1]]
+    whole.steps.append((pipeline.steps[-1][0], last))
+    return whole
+
+
 def with_last(model: Model, last: Model) -> Model:
     """A pipeline that shares its earlier steps with `model` and ends in `last`."""
-    if type(model) is not Pipeline:
-        return last
-    name, step = model.steps[-1]
-    return Pipeline(
-        **model.get_params(deep=False) | {"steps": [*model.steps[:-1], (name, with_last(step, last))]}
-    )
+    earlier, rest = split_steps(model)
+    return last if rest is model else with_steps(model, earlier, with_last(rest, last))
+
+
+def fit_step(step: Model, data: Dataset) -> Features:
+    """Fit a transformer in place, as a pipeline would, and return what it makes of the rows."""
+    metadata, y = {"sample_weight": data.weight, "groups": data.groups}, data.y.copy()
+    if hasattr(step, "fit_transform"):
+        return step.fit_transform(data.X, y, **keywords_for(step, "fit_transform", metadata))
+    return step.fit(data.X, y, **keywords_for(step, "fit", metadata)).transform(data.X)
+
+
+def _is_active(step: Model) -> bool:
+    return step is not None and step != "passthrough"
 
 
 class TargetMap:
@@ -124,8 +149,7 @@ class Head:
 
     def __init__(self, anatomy: Anatomy, data: Dataset) -> None:
         self._transformers, self._maps = [], []
-        self._X = data.X
-        metadata = {"sample_weight": data.weight, "groups": data.groups}
+        data = _with_rows(data, data.X)
         for stage in anatomy.stages:
             if type(stage) is TransformedTargetRegressor:
                 with declining():
@@ -140,13 +164,8 @@ class Head:
                 continue
             self._transformers.append(stage)
             with declining():
-                if hasattr(stage, "fit_transform"):
-                    X = stage.fit_transform(data.X, data.y, **keywords_for(stage, "fit_transform", metadata))
-                else:
-                    X = stage.fit(data.X, data.y, **keywords_for(stage, "fit", metadata)).transform(data.X)
-                data = replace(data, X=check_features(X))
-            if count_rows(data.X) != data.n:
-                raise Declined("an earlier step changed the number of rows")
+                X = fit_step(stage, data)
+            data = _with_rows(data, X)
         if weight_keyword(anatomy.last) is None:
             data = replace(data, weight=None)
         self.data = with_positive_weights(anatomy.last, data)
@@ -167,12 +186,15 @@ class Head:
                 predictions = Predictions(target_map.back(predictions.values))
         return predictions
 
-    def review(self, held: HeldOut) -> HeldOut:
+    def review(self, held: HeldOut, earlier: Sequence[Model], X: Features) -> HeldOut:
         """`held`, allowing for the rows that the earlier steps would encode differently once left out.
 
         A few such rows get a leverage of 1, so that they are refitted. Many put a guard on every setting.
+        `earlier` are the fitted steps that came before this head, and X is what they were given.
         """
-        found = [(step, rows) for step, rows in relearned_rows(self._transformers, self._X) if rows.any()]
+        found = [
+            (step, rows) for step, rows in relearned_rows([*earlier, *self._transformers], X) if rows.any()
+        ]
         if not found:
             return held
         relearned = np.any([rows for _, rows in found], axis=0)
@@ -191,3 +213,12 @@ class Head:
             "they were left out, which a one-fit estimate cannot see.",
         )
         return replace(held, guards=dict.fromkeys(range(n_settings), guard) | held.guards)
+
+
+def _with_rows(data: Dataset, X: Features) -> Dataset:
+    """`data`, with what a step made of its rows."""
+    with declining():
+        X = check_features(X)
+    if count_rows(X) != data.n:
+        raise Declined("an earlier step changed the number of rows")
+    return replace(data, X=X)

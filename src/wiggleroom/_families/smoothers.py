@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from wiggleroom._core.data import Dataset
+from wiggleroom._core.likelihoods import GAUSSIAN, Likelihood
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Model, Setting
 from wiggleroom._estimators.kernel_smoother import KERNELS, KernelSmoother, weight_blocks
@@ -15,7 +16,6 @@ from wiggleroom._families.base import (
     Declined,
     Family,
     HeldOut,
-    Likelihood,
     Path,
     Prior,
     Shortcut,
@@ -79,7 +79,7 @@ class Splines(Family):
         return SplinePath(model, settings, data)
 
     def likelihood(self, model: Model) -> Likelihood:
-        return "gaussian"
+        return GAUSSIAN
 
     def prior(self, model: Model) -> Prior | None:
         return None if model.lam is None and model.df is None else "gaussian"

@@ -12,13 +12,13 @@ from sklearn.base import clone
 from wiggleroom._core.criteria import CRITERIA
 from wiggleroom._core.data import Dataset
 from wiggleroom._core.diagnostics import Diagnostic
+from wiggleroom._core.likelihoods import CATEGORICAL, GAUSSIAN, POISSON, Likelihood
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Model, Setting
 from wiggleroom._estimators.subsets import SubsetClassifier, SubsetRegressor
 from wiggleroom._families.base import (
     Declined,
     Family,
-    Likelihood,
     Path,
     Prior,
     declining,
@@ -77,5 +77,5 @@ class Subsets(Family):
 
     def likelihood(self, model: Model) -> Likelihood:
         if isinstance(model, SubsetClassifier):
-            return "categorical"
-        return "poisson" if model.family == "poisson" else "gaussian"
+            return CATEGORICAL
+        return POISSON if model.family == "poisson" else GAUSSIAN

@@ -19,6 +19,7 @@ class Trees(Family):
 
     types = (DecisionTreeRegressor, DecisionTreeClassifier)
     path_parameters = ("max_depth", "max_leaf_nodes", "ccp_alpha")
+    effort = 15
     examined = names(
         "criterion max_depth min_samples_split min_samples_leaf min_weight_fraction_leaf max_features "
         "max_leaf_nodes min_impurity_decrease ccp_alpha random_state splitter class_weight monotonic_cst"

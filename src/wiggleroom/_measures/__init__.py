@@ -1,1 +1,1 @@
-"""One model: degrees of freedom, noise, prediction error and criteria."""
+"""The public functions for one model."""

@@ -1,21 +1,23 @@
 """Everything about one model, from shared fits."""
 
+from dataclasses import replace
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from wiggleroom._core.diagnostics import Diagnostic, merge
-from wiggleroom._core.losses import Loss, LossLike, Truth, resolve_loss
+from wiggleroom._core.loss_options import LossLike, resolve_loss
+from wiggleroom._core.losses import BaseLoss
 from wiggleroom._core.results import Assessment, Estimate
 from wiggleroom._core.types import Features, Model
-from wiggleroom._measures.context import Context, are_classifiers
-from wiggleroom._measures.criteria import criteria_of, explain_dic
-from wiggleroom._measures.df import df_of
-from wiggleroom._measures.error import check_method, error_of
-from wiggleroom._measures.folds import pool
-from wiggleroom._measures.noise import Noise
-from wiggleroom._measures.study import Study
-from wiggleroom._measures.training import has_optimism, optimism, optimism_per_df
+from wiggleroom._engine.candidate import Candidate
+from wiggleroom._engine.models import are_classifiers
+from wiggleroom._engine.scheduler import Plan
+from wiggleroom._engine.setup import Setup
+from wiggleroom._methods.criteria import explain_dic
+from wiggleroom._methods.error import check_method, score_settings
+from wiggleroom._methods.optimism import has_optimism, optimism, optimism_per_df
+from wiggleroom._selection.tune import tune
 
 
 def assess(
@@ -39,7 +41,7 @@ def assess(
     The arguments are those of `prediction_error`; `method` is the method of the error.
     """
     check_method(method, cv)
-    context = Context.check(
+    setup = Setup.check(
         X,
         y,
         classify=are_classifiers([model]),
@@ -48,38 +50,44 @@ def assess(
         random_state=random_state,
         n_jobs=n_jobs,
         progress=progress,
+        method=method,
         cv=cv,
         n_resamples=n_resamples,
+        noise_variance=noise_variance,
     )
-    study, noise, truth = Study(context, model), Noise(context, noise_variance), Truth.of(context.data)
-    chosen = resolve_loss(loss, study.data, has_proba=study.offers("predict_proba"))
-    error = error_of(study, chosen, method, noise)
-    study.inspect()
-    fit = study.predict(0, study.data.X, ["any"])
-    training_error = float(pool(chosen.function(fit, truth), truth)[0])
-    df = df_of(study, 0, noise)
-    criteria = criteria_of(study, 0, fit, df, noise)
-    expected, doubts = _optimism(study, chosen, df, noise)
+    candidate = Candidate.plan(model, setup.seed)
+    chosen = resolve_loss(loss, setup.data, has_proba=candidate.offers("predict_proba"))
+    return setup.run(_assess(candidate, replace(setup, keeps_steps=True), chosen))
+
+
+def _assess(candidate: Candidate, setup: Setup, loss: BaseLoss) -> Plan[Assessment]:
+    tuned = yield from tune(candidate, setup, score_settings(candidate, setup, [loss]), depth="criteria")
+    assert tuned.df is not None and tuned.criteria is not None
+    expected, withheld = yield from _optimism(candidate, setup, loss, tuned.df)
     return Assessment(
-        model=study.refit(0).model,
-        loss=chosen.name,
-        df=df,
-        error=error,
-        training_error=training_error,
+        model=tuned.model,
+        loss=loss.name,
+        df=tuned.df,
+        error=tuned.error,
+        training_error=tuned.training_error,
         optimism=expected,
-        generalization_gap=error.value - training_error,
-        criteria=explain_dic(criteria),
-        diagnostics=merge(error.diagnostics, df.diagnostics, criteria.diagnostics, doubts),
+        generalization_gap=tuned.error.value - tuned.training_error,
+        criteria=explain_dic(tuned.criteria),
+        diagnostics=merge(tuned.diagnostics, tuned.criteria.diagnostics, withheld),
+        held_out_predictions=tuned.held_out,
     )
 
 
-def _optimism(study: Study, loss: Loss, df: Estimate, noise: Noise) -> tuple[float | None, list[Diagnostic]]:
-    if not has_optimism(study, loss):
+def _optimism(
+    candidate: Candidate, setup: Setup, loss: BaseLoss, df: Estimate
+) -> Plan[tuple[float | None, list[Diagnostic]]]:
+    if not has_optimism(loss, setup.data):
         reason = f"no covariance penalty is known for the loss {loss.name!r}."
-    elif not study.data.n_classes:
-        return df.value * optimism_per_df(study, loss, noise), []
-    elif isinstance(estimate := optimism(study, [0], loss, noise)[0], Estimate):
-        return estimate.value, []
+    elif not setup.data.n_classes:
+        return df.value * (yield from optimism_per_df(setup, loss)), []
     else:
+        estimate = (yield from optimism(candidate, setup, [0], loss, {}))[0]
+        if isinstance(estimate, Estimate):
+            return estimate.value, []
         reason = f"the model failed on simulated labels. {estimate}"
     return None, [Diagnostic("no-optimism", f"The optimism is withheld: {reason}")]

@@ -1,24 +1,20 @@
 """The error to expect on new rows, by any method."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from wiggleroom._core.losses import Loss, LossLike, resolve_loss
-from wiggleroom._core.options import check_choice
+from wiggleroom._core.loss_options import LossLike, resolve_loss
+from wiggleroom._core.losses import BaseLoss
 from wiggleroom._core.results import Estimate
 from wiggleroom._core.types import Features, Model
-from wiggleroom._measures.bootstrap import BOOTSTRAP_METHODS, score_by_bootstrap
-from wiggleroom._measures.context import Context, are_classifiers
-from wiggleroom._measures.held_out import HELD_OUT_METHODS, score_held_out
-from wiggleroom._measures.noise import Noise
-from wiggleroom._measures.scores import Scores
-from wiggleroom._measures.study import Study
-from wiggleroom._measures.training import TRAINING_METHODS, score_training, score_with_penalty
-
-METHODS = (*HELD_OUT_METHODS, *BOOTSTRAP_METHODS, *TRAINING_METHODS)
+from wiggleroom._engine.candidate import Candidate
+from wiggleroom._engine.models import are_classifiers
+from wiggleroom._engine.scheduler import Plan
+from wiggleroom._engine.setup import Setup
+from wiggleroom._methods.error import check_method, error_estimate, score_settings
+from wiggleroom._methods.paths import needs_audit, refit
 
 
 def prediction_error(
@@ -51,10 +47,11 @@ def prediction_error(
         approximation) and ``"oob"`` (out-of-bag) whose guards pass, and otherwise ``"kfold"`` with 10 folds.
         Also ``"holdout"``, ``"bootstrap"`` (out-of-bootstrap), ``".632"``, ``".632+"``,
         ``"optimism_bootstrap"``, ``"covariance"`` (Cp, for squared loss), ``"gcv"`` and ``"training"``.
-    loss : str or callable, optional
-        ``"squared"``, ``"absolute"``, ``"poisson"``, ``"zero_one"``, ``"log_loss"``, ``"brier"``,
-        ``"roc_auc"`` (1 - AUC), or ``callable(y, prediction)`` that gives a loss per row. The default is
-        squared for a regressor, Brier for a classifier with probabilities, and otherwise zero-one.
+    loss : str, callable or Loss, optional
+        For a regressor: ``"squared"`` (the default), ``"absolute"``, ``"pinball:0.9"``, or the deviances
+        ``"poisson"``, ``"gamma"`` and ``"tweedie:1.5"``. For a classifier: ``"brier"`` (the default, given
+        probabilities), ``"zero_one"``, ``"log_loss"``, and one less the area of ``"roc_auc"`` or
+        ``"average_precision"``. Or ``callable(y, prediction)`` that gives a loss per row, or a `Loss`.
     sample_weight : array, optional
         For the fit of a pipeline's last step, and for the mean loss. Rows of weight zero are dropped.
     groups : array, optional
@@ -75,7 +72,7 @@ def prediction_error(
         Show progress bars on standard error.
     """
     check_method(method, cv)
-    context = Context.check(
+    setup = Setup.check(
         X,
         y,
         classify=are_classifiers([model]),
@@ -84,39 +81,18 @@ def prediction_error(
         random_state=random_state,
         n_jobs=n_jobs,
         progress=progress,
+        method=method,
         cv=cv,
         n_resamples=n_resamples,
+        noise_variance=noise_variance,
     )
-    study = Study(replace(context, test_size=test_size), model)
-    chosen = resolve_loss(loss, study.data, has_proba=study.offers("predict_proba"))
-    return error_of(study, chosen, method, Noise(context, noise_variance))
+    setup, candidate = replace(setup, test_size=test_size), Candidate.plan(model, setup.seed)
+    chosen = resolve_loss(loss, setup.data, has_proba=candidate.offers("predict_proba"))
+    return setup.run(_error(candidate, setup, chosen))
 
 
-def check_method(method: str, cv: Any) -> None:
-    check_choice("method", method, METHODS)
-    if cv is not None and method not in ("auto", "kfold", "holdout"):
-        raise ValueError(f"cv sets folds, which method={method!r} does not use. Drop cv, or use 'kfold'.")
-
-
-def error_of(study: Study, loss: Loss, method: str, noise: Noise) -> Estimate:
-    """The error of a study of one setting. Raises what the model raised."""
-    scores = score_settings(study, [loss], method, noise)
-    if not scores.failures:
-        study.audit(0)
-    return scores.estimate(0)
-
-
-def score_settings(
-    study: Study, losses: Sequence[Loss], method: str, noise: Noise, *, with_training: bool = False
-) -> Scores:
-    """Every setting by one method. `Scores.losses` says which of the losses after the first it could give."""
-    if method == "training":
-        return score_training(study, losses)
-    if method in TRAINING_METHODS:
-        scores = score_with_penalty(study, losses[0], method, noise)
-    elif method in BOOTSTRAP_METHODS:
-        scores = score_by_bootstrap(study, losses[0], method)
-    else:
-        scores = score_held_out(study, losses, method, with_training=with_training)
-    scores.notes += study.context.duplicates
-    return scores
+def _error(candidate: Candidate, setup: Setup, loss: BaseLoss) -> Plan[Estimate]:
+    evaluation, final = (yield from score_settings(candidate, setup, [loss])), None
+    if needs_audit(0, evaluation.paths) and not evaluation.failures:
+        final = yield from refit(candidate, setup, 0, evaluation.paths)
+    return error_estimate(evaluation, 0, candidate, setup, final)

@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wiggleroom._core.data import Dataset, check_features, count_rows
-from wiggleroom._core.types import Features, Floats, Model
+from wiggleroom._core.splits import Fold
+from wiggleroom._core.types import Features, Floats, Ints, Model
+from wiggleroom._engine.candidate import Branch, Candidate
+from wiggleroom._engine.fits import PathFit, predict_rows
+from wiggleroom._engine.models import are_classifiers
+from wiggleroom._engine.setup import Setup
+from wiggleroom._engine.task import Task, raise_first
 from wiggleroom._families.base import Declined
-from wiggleroom._measures.branches import Branch
-from wiggleroom._measures.context import Context, are_classifiers
-from wiggleroom._measures.fits import PathFit, predict_branch
-from wiggleroom._measures.study import Study, raise_first
 
 TOLERANCE = 1e-6
 
@@ -51,7 +53,7 @@ def smoother_matrix(
     )
     if are_classifiers([model]):
         raise refusal
-    context = Context.check(
+    setup = Setup.check(
         X,
         np.zeros(count_rows(check_features(X))) if y is None else y,
         classify=False,
@@ -61,35 +63,33 @@ def smoother_matrix(
         n_jobs=n_jobs,
         progress=progress,
     )
-    data, branch = context.data, Study(context, model).branches[0]
+    data, branch = setup.data, Candidate.plan(model, setup.seed).branches[0]
     if branch.sees_through and branch.family.has_df and not branch.anatomy.target_stages:
         with suppress(Declined):
-            if (matrix := PathFit(branch, data).path.smoother()) is not None:
+            if (matrix := PathFit(branch, data, None).path.smoother()) is not None:
                 return matrix
-    if not _is_linear(branch, context):
+    if not _is_linear(branch, setup):
         raise refusal
     tasks = [(branch, row) for row in range(data.n)]
-    return np.column_stack(context.runner.map(_column, data, tasks, "smoother matrix"))
+    return np.column_stack(setup.runner.map(_column, data, tasks, "smoother matrix"))
 
 
-def _is_linear(branch: Branch, context: Context) -> bool:
+def _is_linear(branch: Branch, setup: Setup) -> bool:
     """Whether the fit to a sum of responses is the sum of their fits.
 
     Noise, a line and a wave each draw another complexity from a model that tunes itself, and a huge scale
     overwhelms any threshold. New rows are predicted too, since an interpolator is linear on its own.
     """
-    data, rng = context.data, np.random.default_rng(1)
-    line = context.design @ rng.standard_normal(context.design.shape[1])
+    data, rng = setup.data, np.random.default_rng(1)
+    line = setup.design @ rng.standard_normal(setup.design.shape[1])
     responses = [data.y, rng.standard_normal(data.n), line, np.sin(3 * line / (line.std() or 1))]
     responses = [y / np.abs(y).max() for y in responses if y.any()]
-    _fit(branch, data.with_target(1 + np.abs(responses[0])), data.X)  # A broken model says so itself.
+    _fit(branch, data, 1 + np.abs(responses[0]))  # A broken model says so itself.
     for rows in (np.arange(data.n), np.delete(np.arange(data.n), slice(1, None, 10))):
         try:
             with np.errstate(all="ignore"):
                 total = np.sum(responses, axis=0)
-                fits = [
-                    _fit(branch, data.with_target(y).take(rows), data.X) for y in (*responses, 1e6 * total)
-                ]
+                fits = [_fit(branch, data, y, rows) for y in (*responses, 1e6 * total)]
         except ValueError:  # It refuses some y, or a category that only the left-out rows hold.
             return len(rows) < data.n
         if not np.allclose(fits[-1] / 1e6, np.sum(fits[:-1], axis=0), 0, TOLERANCE, equal_nan=True):
@@ -99,10 +99,13 @@ def _is_linear(branch: Branch, context: Context) -> bool:
 
 def _column(data: Dataset, task: tuple[Branch, int]) -> Floats:
     branch, row = task
-    return _fit(branch, data.with_target((np.arange(data.n) == row).astype(np.float64)), data.X)
+    return _fit(branch, data, (np.arange(data.n) == row).astype(np.float64))
 
 
-def _fit(branch: Branch, data: Dataset, X: Features) -> Floats:
-    outcome = predict_branch(branch, data, [X], None, ["values"])
-    raise_first(outcome.failures.values())
-    return outcome.predictions[0].values[0]
+def _fit(branch: Branch, data: Dataset, y: Floats, rows: Ints | None = None) -> Floats:
+    """The predictions for all rows, of a fit to this y on `rows` of them."""
+    fold = None if rows is None else Fold(np.arange(data.n), rows)
+    result = predict_rows(data, Task(branch=branch, fold=fold, target=y))
+    raise_first(result.failures)
+    assert result.predictions is not None
+    return result.predictions.values[0]

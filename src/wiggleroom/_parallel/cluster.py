@@ -8,17 +8,17 @@ import operator
 import pickle
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from importlib.metadata import version
 from itertools import chain, cycle, islice, zip_longest
 from typing import Any
 
-from wiggleroom._parallel.errands import Errand, Reply, WorkerFailure, dumps, run_packed
+from wiggleroom._parallel.backlog import Arrivals, Backlog
+from wiggleroom._parallel.jobs import Batch, Job, Reply, WorkerFailure, dumps, run_packed
 
 RESTART_SECONDS = 30  # How long a cluster that has lost all its workers gets to start another.
-BATCHES_PER_THREAD = 8  # Enough to even out the load, and few enough that short tasks are worth the trip.
 
 
 class Cluster:
@@ -31,22 +31,19 @@ class Cluster:
         self._wait_for_workers(patience)
         self._check_versions()
 
-    def run(
-        self, errand: Errand, shared: Any, tasks: Sequence[Any], n_jobs: int
-    ) -> Iterator[tuple[int, Reply]]:
-        """Each task's position and reply, as they arrive."""
+    def drain(self, backlog: Backlog, n_jobs: int, make_batch: Callable[[list[Job]], Batch]) -> Arrivals:
+        """Keep each thread busy with a batch, until the backlog is empty and stays so."""
         from distributed import wait
 
-        idle = deque(self._threads(n_jobs))
-        size = -(-len(tasks) // (BATCHES_PER_THREAD * len(idle)))
-        due = deque(range(0, len(tasks), size))
-        running: dict[Any, tuple[int, str]] = {}
-        while due or running:
-            while due and idle:
-                start, worker = due.popleft(), idle.popleft()
-                packed = errand.pack(tasks[start : start + size])
-                future = self._submit(operator.call, self._copy(shared, worker), packed, worker=worker)
-                running[future] = start, worker
+        idle = deque(self.threads(n_jobs))
+        n_threads = len(idle)
+        running: dict[Any, tuple[list[Job], str]] = {}
+        while backlog or running:
+            while idle and (jobs := backlog.take(n_threads)):
+                worker = idle.popleft()
+                data = self._copy(jobs[0].shared, worker)
+                future = self._submit(operator.call, data, dumps(make_batch(jobs)), worker=worker)
+                running[future] = jobs, worker
             try:
                 with self._client.as_current():
                     finished = wait(list(running), timeout=1, return_when="FIRST_COMPLETED").done
@@ -55,13 +52,16 @@ class Cluster:
                 # Dask strands a task that prefers a dead worker, if no other could take it at that moment.
                 stranded = [future for future, (_, worker) in running.items() if worker not in alive]
                 if stranded and not any(self._client.processing().values()):
-                    due.extend(running.pop(future)[0] for future in stranded)
+                    backlog.add(job for future in stranded for job in running.pop(future)[0])
                     idle.extend(islice(cycle(alive), len(stranded)))
+                yield []
                 continue
+            arrived: list[tuple[Job, Reply]] = []
             for future in finished:
-                start, worker = running.pop(future)
+                jobs, worker = running.pop(future)
                 idle.append(worker)
-                yield from enumerate(pickle.loads(self._fetch(future)), start)
+                arrived += zip(jobs, pickle.loads(self._fetch(future)), strict=True)
+            yield arrived
 
     def _fetch(self, future: Any) -> bytes:
         """A finished task may yet be lost with its worker, and then wait for another."""
@@ -73,7 +73,7 @@ class Cluster:
                 self._wait_for_workers(RESTART_SECONDS)
                 seconds *= 2
 
-    def _threads(self, n_jobs: int) -> list[str]:
+    def threads(self, n_jobs: int) -> list[str]:
         """A worker's address for each thread to use, spread over as many workers as possible."""
         workers = sorted(self._wait_for_workers(RESTART_SECONDS).items())
         turns = zip_longest(*([address] * count for address, count in workers))

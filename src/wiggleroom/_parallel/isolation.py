@@ -7,8 +7,7 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
-from joblib import parallel_config
-from joblib.parallel import get_active_backend
+from joblib import ParallelBackendBase, effective_n_jobs, parallel_config
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController
 
@@ -66,10 +65,22 @@ def own_jobs_only() -> Iterator[None]:
 
     Otherwise every forest and `ColumnTransformer` would send its rows to the cluster, each time.
     """
-    backend, n_jobs = get_active_backend()
-    is_shared = hasattr(backend, "client") or (n_jobs or backend.default_n_jobs) != 1
+    is_shared = hasattr(configured_backend(), "client") or effective_n_jobs(None) != 1
     with parallel_config(backend="threading", n_jobs=1) if is_shared else nullcontext():
         yield
+
+
+def configured_backend() -> Any:
+    """The backend that an enclosing `parallel_config` chose, or None. Dask's has a `client`."""
+    with parallel_config() as config:
+        backend = config["backend"]
+    return backend if isinstance(backend, ParallelBackendBase) else None
+
+
+def configured_n_jobs() -> int:
+    """The `n_jobs` of an enclosing `parallel_config`, or else all."""
+    with parallel_config() as config:
+        return config["n_jobs"] if isinstance(config["n_jobs"], int) else -1
 
 
 def _record(*arguments: Any, **keywords: Any) -> None:

@@ -1,117 +1,182 @@
-"""The one place where refits are run: in order, on this machine's cores, or on a cluster."""
+"""The one place where jobs are run: in order, on this machine's cores, or on a cluster."""
 
 import os
-import pickle
 import signal
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from multiprocessing import resource_tracker
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
-from joblib.parallel import get_active_backend
+from sklearn import get_config
 
+from wiggleroom._parallel.backlog import Arrivals, Backlog
 from wiggleroom._parallel.cluster import Cluster
-from wiggleroom._parallel.errands import Errand, Pickled, Reply, WorkerFailure, dumps, run_packed
-from wiggleroom._parallel.isolation import limit_threads, own_jobs_only
+from wiggleroom._parallel.isolation import (
+    configured_backend,
+    configured_n_jobs,
+    limit_threads,
+    recorded_warnings,
+)
+from wiggleroom._parallel.jobs import Batch, Job, Pickled, Reply, WorkerFailure, call, dumps, run_packed
 from wiggleroom._parallel.orphans import end_with_parent
-from wiggleroom._parallel.progress import Step, announce
+from wiggleroom._parallel.progress import announce
 
 Shared = TypeVar("Shared")
 Task = TypeVar("Task")
-Outcome = TypeVar("Outcome")
+Result = TypeVar("Result")
 
 # Larger arrays are mapped into the workers' memory. A frame may be an array a column, so joblib's megabyte
 # would pipe all of 100,000 rows to every task.
 MAX_PIPED_BYTES = 100_000
 MAX_SMALL_TABLE_BYTES = 2_000_000  # Such a table is piped whole, in a form that keeps results bit for bit.
+IDLE_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
 class Runner:
-    """Runs independent tasks. A task draws from its own seed, so results do not depend on `n_jobs`.
+    """Runs independent jobs. A job draws from its own seed, so results do not depend on `n_jobs`.
 
     Attributes
     ----------
     one_thread
         Keep BLAS and OpenMP to one thread. On a small table, threads only wait for each other.
+    pre_dispatch
+        As joblib's. No more batches are ever out than there are workers, so only a lower number matters.
     """
 
     n_jobs: int | None = None
     progress: bool = False
     one_thread: bool = False
-    pre_dispatch: int | str = "2*n_jobs"
+    pre_dispatch: int | str = "n_jobs"
     _clusters: dict[Any, Cluster] = field(default_factory=dict, repr=False, compare=False)
 
     def map(
-        self,
-        function: Callable[[Shared, Task], Outcome],
-        shared: Shared,
-        tasks: Sequence[Task],
-        label: str,
-    ) -> list[Outcome]:
-        """``function(shared, task)`` for each task, in order. Put the data in `shared`, and keep tasks small.
+        self, function: Callable[[Shared, Task], Result], shared: Shared, tasks: Sequence[Task], label: str
+    ) -> list[Result]:
+        """``function(shared, task)`` for each task, in order. A task's exception is raised as it came."""
+        jobs, backlog = [Job(function, shared, task, label) for task in tasks], Backlog()
+        backlog.add(jobs)
+        replies: dict[Job, Reply] = {}
+        with announce(label, len(jobs), show=self.progress) as step, limit_threads(self.one_thread):
+            for arrived in self.drain(backlog):
+                replies.update(arrived)
+                step.done = len(replies)
+        return [replies[job].open() for job in jobs]
 
-        A task's exception is raised as it came. If a worker breaks instead, `WorkerFailure` is.
+    def count_workers(self) -> int:
+        if (cluster := self._cluster()) is not None:
+            return len(cluster.threads(self.n_jobs or configured_n_jobs()))
+        return int(effective_n_jobs(self.n_jobs))
+
+    def drain(self, backlog: Backlog) -> Arrivals:
+        """Run the backlog's jobs, with those that the reader adds meanwhile. Closing this abandons the rest.
+
+        Raises `WorkerFailure` if a worker or the cluster breaks.
         """
-        if not tasks:
-            return []
-        backend, configured = get_active_backend()
-        n_jobs = self.n_jobs or configured or backend.default_n_jobs
-        on_cluster = hasattr(backend, "client")  # Even a lone task goes there: this machine may be too small.
-        with announce(label, len(tasks), show=self.progress) as step, limit_threads(self.one_thread):
-            if not on_cluster and (len(tasks) == 1 or effective_n_jobs(n_jobs) == 1):
-                return _in_order(function, shared, tasks, step)
-            errand, replies = Errand(function, self.one_thread), {}
-            with _blaming_workers("The cluster" if on_cluster else "A worker"):
-                if on_cluster:
-                    arrivals = self._cluster(backend).run(errand, shared, tasks, n_jobs)
-                else:
-                    arrivals = enumerate(self._on_cores(errand, shared, tasks, backend, n_jobs))
-                for position, reply in arrivals:
-                    replies[position] = reply
-                    step.done += 1
-        return [replies[position].open() for position in range(len(tasks))]
+        while backlog:
+            with closing(self._start(backlog)) as arrivals:
+                for arrived in arrivals:
+                    for job, reply in arrived:
+                        backlog.record(job, reply.seconds)
+                    yield arrived
 
-    def _cluster(self, backend: Any) -> Cluster:
+    def _start(self, backlog: Backlog) -> Arrivals:
+        make_batch = partial(self._batch, config=get_config())
+        with _blaming_workers("The cluster"):
+            # Even a lone job goes there: this machine may be too small.
+            if (cluster := self._cluster()) is not None:
+                yield from cluster.drain(backlog, self.n_jobs or configured_n_jobs(), make_batch)
+                return
+        if len(backlog) == 1 or effective_n_jobs(self.n_jobs) == 1:
+            [job] = backlog.take(1)
+            yield [(job, call(job.function, job.shared, job.task))]
+        else:
+            with _blaming_workers("A worker"):
+                yield from self._on_cores(backlog, make_batch)
+
+    def _cluster(self) -> Cluster | None:
+        backend = configured_backend()
+        if not hasattr(backend, "client"):
+            return None
         if backend.client not in self._clusters:
             self._clusters[backend.client] = Cluster(backend.client, backend.wait_for_workers_timeout)
         return self._clusters[backend.client]
 
-    def _on_cores(
-        self, errand: Errand, shared: Any, tasks: Sequence[Any], backend: Any, n_jobs: int
-    ) -> Iterator[Reply]:
-        streams = backend.supports_return_generator
+    def _batch(self, jobs: list[Job], config: dict[str, Any]) -> Batch:
+        return Batch(jobs[0].function, [job.task for job in jobs], self.one_thread, config)
+
+    def _on_cores(self, backlog: Backlog, make_batch: Callable[[list[Job]], Batch]) -> Arrivals:
+        """joblib stops reading an input that has run dry, but more jobs may follow from those that are out.
+
+        So a worker for which there is no job is told to wait a moment, until all have come back.
+        """
+        backend, n_workers = configured_backend(), effective_n_jobs(self.n_jobs)
+        streams = backend is None or backend.supports_return_generator
+        in_threads = getattr(backend, "uses_threads", False)
+        out: dict[int, list[Job]] = {}
+        packed: dict[Any, Any] = {}
+        finished, taking = threading.Event(), threading.Lock()
+
+        def feed() -> Iterator[Any]:
+            while not finished.is_set():
+                with taking:
+                    if jobs := backlog.take(n_workers):
+                        out[id(jobs)] = jobs
+                if not jobs and not streams:
+                    return
+                if not jobs:
+                    yield delayed(time.sleep)(IDLE_SECONDS)
+                elif in_threads:
+                    yield delayed(_run_in_thread)(id(jobs), jobs[0].shared, make_batch(jobs))
+                else:
+                    shared = jobs[0].shared
+                    if id(shared) not in packed:  # While `shared` is kept, nothing else gets its id.
+                        packed[id(shared)] = shared, self._for_a_process(shared)
+                    yield delayed(_run_in_process)(id(jobs), packed[id(shared)][1], dumps(make_batch(jobs)))
+
         parallel = Parallel(
-            n_jobs=n_jobs,
-            pre_dispatch=self.pre_dispatch,
-            return_as="generator" if streams else "list",
+            n_jobs=n_workers,
+            batch_size=1,
+            pre_dispatch=min(self.pre_dispatch, n_workers)
+            if isinstance(self.pre_dispatch, int)
+            else n_workers,
+            return_as="generator_unordered" if streams else "list",
             max_nbytes=MAX_PIPED_BYTES,
             mmap_mode="c",  # Copy on write: compiled code often refuses a read-only array.
             initializer=end_with_parent,
             initargs=(os.getpid(),),
         )
-        if getattr(backend, "uses_threads", False):
-            yield from parallel(delayed(errand.run)(shared, task) for task in tasks)
-            return
+        with _ctrl_c_held_back(streams and not in_threads):
+            returned = parallel(feed())  # A generator is returned as soon as the workers have started.
+        try:
+            for answer in returned:
+                yield [] if answer is None else list(zip(out.pop(answer[0]), answer[1], strict=True))
+                with taking:
+                    if not out and not backlog:
+                        finished.set()
+        finally:
+            finished.set()
+            if streams:
+                with recorded_warnings():  # joblib warns of the work that is abandoned.
+                    returned.close()
+
+    def _for_a_process(self, shared: Any) -> Any:
         if self.one_thread and len(content := dumps(shared)) <= MAX_SMALL_TABLE_BYTES:
-            shared = Pickled(content)
-        with _ctrl_c_held_back(streams):  # A generator is returned as soon as the workers have started.
-            packed = parallel(delayed(run_packed)(shared, errand.pack([task])) for task in tasks)
-        for replies in packed:
-            yield from pickle.loads(replies)
+            return Pickled(content)
+        return shared
 
 
-def _in_order(
-    function: Callable[[Any, Any], Any], shared: Any, tasks: Sequence[Any], step: Step
-) -> list[Any]:
-    outcomes = []
-    with own_jobs_only():
-        for task in tasks:
-            outcomes.append(function(shared, task))
-            step.done += 1
-    return outcomes
+def _run_in_thread(number: int, shared: Any, batch: Batch) -> tuple[int, list[Reply]]:
+    return number, batch.run(shared)
+
+
+def _run_in_process(number: int, shared: Any, packed: bytes) -> tuple[int, Pickled]:
+    return number, Pickled(run_packed(shared, packed))
 
 
 @contextmanager

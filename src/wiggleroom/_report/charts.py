@@ -15,7 +15,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
-from wiggleroom._core.names import capital, loss_name, setting_text
+from wiggleroom._core.loss_options import loss_title
+from wiggleroom._core.names import capital, setting_text
 from wiggleroom._core.types import Floats, Setting
 from wiggleroom._report.wording import criterion_name
 from wiggleroom._selection.comparison import Comparison
@@ -57,7 +58,7 @@ def tuning_charts(comparison: Comparison) -> list[tuple[str, str, Markup]]:
 def _draw_tuning(comparison: Comparison, settings: pd.DataFrame, chosen: int, ax: Axes) -> None:
     params, criterion = list(settings["params"]), comparison.criterion
     values, spreads = settings["error"].to_numpy(float), settings["error_se"].to_numpy(float)
-    title = loss_name(comparison.loss)
+    title = loss_title(comparison.loss)
     if criterion != "error" and settings[criterion].notna().any():
         values, spreads, title = settings[criterion].to_numpy(float), 0 * spreads, criterion_name(criterion)
     along, lines = grid_lines(params)

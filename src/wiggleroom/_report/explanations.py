@@ -174,7 +174,7 @@ _ADVICE = {
         "Expect this model's predictions to depend on the order of the rows. More neighbors, or another "
         "model, is steadier.",
     ),
-    "time-limit": ("A search ran out of time", "Allow more time, or offer fewer columns."),
+    "time-limit": ("Time ran out", "Allow more time, or offer fewer models, settings or columns."),
     "unproven": (
         "A bound is not proven for this case",
         "Use it to rank, but do not quote it as a guarantee. The test error says what to expect.",

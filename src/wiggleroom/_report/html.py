@@ -8,7 +8,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from wiggleroom._core.files import write_whole
-from wiggleroom._core.names import capital, loss_name, setting_text
+from wiggleroom._core.loss_options import loss_title
+from wiggleroom._core.names import capital, setting_text
 from wiggleroom._report import explanations
 from wiggleroom._report.charts import complexity_charts, tuning_charts
 from wiggleroom._report.code import Origin, winner_code
@@ -20,6 +21,7 @@ from wiggleroom._report.wording import (
     doubts_by_model,
     number,
     verdict,
+    why_absent,
     with_spread,
 )
 from wiggleroom._selection.comparison import Comparison
@@ -52,7 +54,7 @@ def write_report(
         target=target,
         notes=notes,
         origin=origin,
-        loss=loss_name(comparison.loss),
+        loss=loss_title(comparison.loss),
         criterion_scale=criterion_scale(comparison),
         ranked_by="test error" if criterion == "error" else criterion_name(criterion),
         n_set_aside=comparison._training.n_set_aside,
@@ -63,7 +65,7 @@ def write_report(
         columns=columns,
         methods={name: explanations.METHODS.get(name, "") for name in table["method"].dropna()},
         measures={
-            capital(loss_name(key)): explanations.MEASURES[key]
+            capital(loss_title(key)): explanations.MEASURES[key]
             for key in (comparison.loss, *comparison.familiar)
             if key in explanations.MEASURES
         },
@@ -110,7 +112,7 @@ def _rows(comparison: Comparison, codes: list[str]) -> list[dict[str, Any]]:
             "best": place == 0,
             "tied": place > 0 and bool(row["tied"]),
             "simplest": name == comparison.simplest and comparison.table["tied"].iloc[1:].any(),
-            "failed": name not in comparison.models,
+            why_absent(row["diagnostics"]): name not in comparison.models,
         }
         rows.append(
             {

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from wiggleroom._core.names import loss_name
+from wiggleroom._core.loss_options import loss_title
 from wiggleroom._report.console import WIDTH, print_json, print_lines, print_prose
 from wiggleroom._report.wording import (
     criterion_cells,
@@ -13,6 +13,7 @@ from wiggleroom._report.wording import (
     doubts_by_model,
     number,
     verdict,
+    why_absent,
     with_spread,
 )
 from wiggleroom._selection.comparison import Comparison
@@ -25,7 +26,7 @@ def print_comparison(comparison: Comparison, *, source: str, target: str) -> Non
     n_aside = comparison._training.n_set_aside
     rows = f"{comparison.n_rows:,} rows" + f", with {n_aside:,} more set aside" * (n_aside > 0)
     print_prose(f"{source}: {comparison.task} of {target}, {rows}")
-    print_prose(f"Errors are {loss_name(comparison.loss)} ± one standard error. Lower is better.")
+    print_prose(f"Errors are {loss_title(comparison.loss)} ± one standard error. Lower is better.")
     if scale := criterion_scale(comparison):
         print_prose(scale)
     print()
@@ -77,7 +78,10 @@ def _table(comparison: Comparison, marks: dict[str, str]) -> list[str]:
         "df": [df_text(row["df"]) for row in rows],
         "training": [number(row["training_error"], like) for row in rows],
         "test error": _aligned([with_spread(row["error"], row["error_se"], like) for row in rows]),
-        "method": [row["method"] if isinstance(row["method"], str) else "failed" for row in rows],
+        "method": [
+            row["method"] if isinstance(row["method"], str) else why_absent(row["diagnostics"])
+            for row in rows
+        ],
     }
     if criterion == "error":
         columns["difference"] = _aligned([difference(row) for row in rows])

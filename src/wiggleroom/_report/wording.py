@@ -5,7 +5,8 @@ import math
 import pandas as pd
 
 from wiggleroom._core.diagnostics import Diagnostic
-from wiggleroom._core.names import loss_name, setting_text
+from wiggleroom._core.loss_options import loss_title
+from wiggleroom._core.names import setting_text
 from wiggleroom._core.results import Estimate
 from wiggleroom._selection.comparison import Comparison
 
@@ -43,6 +44,11 @@ def criterion_cells(comparison: Comparison) -> list[str]:
     return [number(value, like) for value in values]
 
 
+def why_absent(diagnostics: tuple[Diagnostic, ...]) -> str:
+    """One word for a row whose model is not among the fitted ones."""
+    return "unfinished" if any(each.code == "time-limit" for each in diagnostics) else "failed"
+
+
 def doubts_by_model(comparison: Comparison) -> dict[Diagnostic, list[str]]:
     """Each distinct doubt, with the models that it concerns."""
     found: dict[Diagnostic, list[str]] = {}
@@ -59,7 +65,7 @@ def verdict(comparison: Comparison) -> list[str]:
     sentences = [_winner(comparison), _ties(comparison), _expectation(comparison), _familiar(comparison)]
     if (test := comparison.test_error) is not None:
         sentences.append(
-            f"On the rows set aside, the winner's {loss_name(comparison.loss)} is {_estimate(test)}."
+            f"On the rows set aside, the winner's {loss_title(comparison.loss)} is {_estimate(test)}."
         )
     return [sentence for sentence in sentences if sentence]
 
@@ -96,7 +102,7 @@ def _ties(comparison: Comparison) -> str:
 
 
 def _expectation(comparison: Comparison) -> str:
-    loss, row = loss_name(comparison.loss), comparison.table.iloc[0]
+    loss, row = loss_title(comparison.loss), comparison.table.iloc[0]
     if comparison.selected_error is None:
         error = with_spread(row["error"], row["error_se"])
         return f"Its estimated {loss} is {error}, not corrected for the pick."
@@ -129,6 +135,6 @@ def _listed(names: list[str]) -> str:
 def criterion_scale(comparison: Comparison) -> str:
     """A sentence on what the criterion is measured in, or nothing if it cannot be taken for an error."""
     scale = comparison._criterion_scale
-    if scale is None or scale == loss_name(comparison.loss):
+    if scale is None or scale == loss_title(comparison.loss):
         return ""
     return f"The {criterion_name(comparison.criterion)} column is on another scale: the {scale}."

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+from numpy.typing import NDArray
 
 from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.results import Estimate, Result
@@ -65,6 +66,9 @@ class Comparison(Result):
         The rows that the models were compared on.
     diagnostics : tuple of Diagnostic
         Doubts about the comparison as a whole. Those about one model are in its row.
+    held_out_predictions : dict or None
+        For each model at its best setting, and each input row: what `predict_proba`, or else `predict`,
+        gave when fitted without the row; NaN where it was never held out. None if the method holds none out.
     """
 
     table: pd.DataFrame
@@ -80,6 +84,7 @@ class Comparison(Result):
     task: str
     n_rows: int
     diagnostics: tuple[Diagnostic, ...] = ()
+    held_out_predictions: dict[str, NDArray[Any]] | None = None
     _training: Training = Training()
     _criterion_scale: str | None = None  # What Cp, GCV or the VC bound is measured in.
 

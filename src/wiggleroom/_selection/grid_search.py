@@ -14,21 +14,20 @@ from sklearn.utils.validation import check_is_fitted
 from wiggleroom._core.callbacks import CallbackSupportMixin, FitTasks, with_callbacks
 from wiggleroom._core.diagnostics import Diagnostic, merge
 from wiggleroom._core.options import check_choice
-from wiggleroom._core.results import Estimate
+from wiggleroom._core.results import Estimate, number_or_none
 from wiggleroom._core.routing import score_keywords, search_router
 from wiggleroom._core.types import Features, Floats, Model, Setting
-from wiggleroom._measures.df import estimate_df
-from wiggleroom._measures.error import check_method
-from wiggleroom._measures.scores import number_or_none
-from wiggleroom._measures.study import raise_first
-from wiggleroom._selection.candidates import failure_doubts
-from wiggleroom._selection.criterion import CHOICES
+from wiggleroom._engine.evaluation import Paths
+from wiggleroom._engine.task import raise_first
+from wiggleroom._methods.error import check_method, held_out_array
+from wiggleroom._methods.ranking_criterion import CHOICES
 from wiggleroom._selection.delegation import Delegating
-from wiggleroom._selection.picking import correct_for_picking, grid_edge_doubts, simplest_of
+from wiggleroom._selection.picking import correct_for_picking, grid_edge_diagnostics, simplest_of
 from wiggleroom._selection.scoring import list_scorers, name_scorers
 from wiggleroom._selection.search_results import format_results, shortfalls
 from wiggleroom._selection.search_run import SearchRun
-from wiggleroom._selection.trials import Trial
+from wiggleroom._selection.search_scores import SearchScores
+from wiggleroom._selection.tune import failure_diagnostics
 
 
 class GridSearch(CallbackSupportMixin, Delegating):
@@ -71,6 +70,9 @@ class GridSearch(CallbackSupportMixin, Delegating):
     selected_error_ : Estimate or None
         The error to expect of the pick, corrected for having picked it: the squared error under R², a
         ``neg_`` scorer's own loss, and otherwise 1 - score.
+    held_out_predictions_ : ndarray or None
+        For the pick and each input row, what `predict_proba`, or else `predict`, gave when fitted without
+        the row; NaN where it was never held out. None if the method, or the scorer, keeps none.
     """
 
     # Under metadata routing, groups arrive unasked, as they do at a GridSearchCV that splits by them.
@@ -138,33 +140,37 @@ class GridSearch(CallbackSupportMixin, Delegating):
 
     def _search(self, run: SearchRun, settings: list[Setting], tasks: FitTasks) -> None:
         with tasks.task("search"):
-            trial = run.try_settings()
+            scores = run.score()
+        evaluation = scores.evaluation
         if self.error_score == "raise":
-            raise_first(trial.failures[position] for position in sorted(trial.failures))
-        self.method_, self.n_splits_ = trial.method, trial.n_splits
-        self.multimetric_ = isinstance(self.scorer_, dict) or "mean_test_score" not in trial.columns
-        deciding = self._deciding_scorer(trial)
-        df = run.free_df(trial)
-        self.cv_results_ = format_results(trial, settings, df, deciding)
-        self.selected_error_, notes = None, failure_doubts(settings, trial.failures)
+            raise_first(evaluation.failures)
+        self.method_, self.n_splits_ = evaluation.method, scores.n_splits
+        self.multimetric_ = isinstance(self.scorer_, dict) or "mean_test_score" not in scores.columns
+        deciding, (df, paths) = self._deciding_scorer(scores), run.free_df(scores)
+        self.cv_results_ = format_results(scores, settings, df, deciding)
+        self.selected_error_ = self.held_out_predictions_ = None
+        failures = failure_diagnostics(settings, evaluation.failures)
         if deciding is None and not callable(self.refit):
-            self.diagnostics_ = merge(trial.notes, notes)
+            self.diagnostics_ = merge(evaluation.common, failures)
             return
 
-        self.best_index_ = best = self._pick(run, trial, deciding, df)
-        self.best_params_ = settings[best]
+        best, self.cv_results_["df"] = self._pick(run, scores, deciding, df, paths)
+        self.best_index_, self.best_params_, final = best, settings[best], None
         if deciding is not None:
-            self.best_score_ = trial.columns[f"mean_test_{deciding}"][best]
+            self.best_score_ = scores.columns[f"mean_test_{deciding}"][best]
+        if run.scored is not None:
+            self.held_out_predictions_ = held_out_array(evaluation, best, run.scored)
         if self.refit:
             start = time.perf_counter()
             with tasks.task("refit-with-best-params"):
-                self.best_estimator_, doubts = run.refit(best)
-            self.refit_time_, notes = time.perf_counter() - start, (*doubts, *notes)
+                final = run.refit(best, paths)
+            self.best_estimator_, self.refit_time_ = final.models[best], time.perf_counter() - start
+        own = run.diagnostics(scores, best, paths, final)
         self.diagnostics_ = merge(
-            trial.diagnostics(best), notes, _guard_doubts(trial, best), grid_edge_doubts(settings, best)
+            own, failures, _guard_diagnostics(scores, best), grid_edge_diagnostics(settings, best)
         )
-        if deciding in trial.errors:
-            self.selected_error_ = _selected_error(trial, str(deciding), best, run.seed)
+        if deciding in scores.errors:
+            self.selected_error_ = _selected_error(scores, str(deciding), best, run.seed, own)
 
     def score(self, X: Features, y: ArrayLike | None = None, **params: Any) -> float:
         """The best estimator's score, by `scoring`."""
@@ -174,6 +180,10 @@ class GridSearch(CallbackSupportMixin, Delegating):
         scorer = self.scorer_[self.refit] if isinstance(self.scorer_, dict) else self.scorer_
         score = scorer(self.best_estimator_, X, y, **score_keywords(scorer, params))
         return score[self.refit] if isinstance(score, dict) else score
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        fitted = {"held_out_predictions_": None} if "cv_results_" in state else {}
+        super().__setstate__(fitted | state)  # A pickle may be older than an attribute.
 
     def get_metadata_routing(self) -> Any:
         """The requests of the estimator, the scorers and the splitter, as in `GridSearchCV`."""
@@ -202,61 +212,62 @@ class GridSearch(CallbackSupportMixin, Delegating):
             return {name: check_scoring(self.estimator, s) for name, s in name_scorers(self.scoring).items()}
         return check_scoring(self.estimator, self.scoring, allow_none=self.criterion != "error")
 
-    def _deciding_scorer(self, trial: Trial) -> str | None:
+    def _deciding_scorer(self, scores: SearchScores) -> str | None:
         if not self.multimetric_:
             return "score"
-        if isinstance(self.refit, str) and self.refit in trial.errors:
+        if isinstance(self.refit, str) and self.refit in scores.errors:
             return self.refit
         if self.refit and not callable(self.refit):
             raise ValueError(
-                f"With several scorers, refit must be one of their names ({', '.join(trial.errors)}), a "
+                f"With several scorers, refit must be one of their names ({', '.join(scores.errors)}), a "
                 f"callable or False; got {self.refit!r}."
             )
         return None
 
-    def _pick(self, run: SearchRun, trial: Trial, deciding: str | None, df: Floats) -> int:
+    def _pick(
+        self, run: SearchRun, scores: SearchScores, deciding: str | None, df: Floats, paths: Paths
+    ) -> tuple[int, Floats]:
+        """The setting's position, and `df` with any that the pick had to simulate."""
         if callable(self.refit) or deciding is None:
             index = self.refit(self.cv_results_)
             if not isinstance(index, Integral) or not 0 <= int(index) < len(df):
                 raise ValueError(f"refit must give the index of one of {len(df)} settings; got {index!r}.")
-            return int(index)
-        values, spreads = shortfalls(trial, deciding), trial.standard_errors.get(deciding)
-        if self.one_standard_error and deciding in trial.pooled:
-            pooled = trial.errors[deciding]
+            return int(index), df
+        values, spreads = shortfalls(scores, deciding), scores.standard_errors.get(deciding)
+        if self.one_standard_error and deciding in scores.pooled:
+            pooled = scores.errors[deciding]
             values, spreads = np.where(np.isnan(pooled.means), np.inf, pooled.means), pooled.standard_errors
         best = int(values.argmin())
         if values[best] == np.inf:
-            raise _why_no_score(trial)
+            raise _why_no_score(scores)
         if not self.one_standard_error or spreads is None:
-            return best
+            return best, df
         near = np.flatnonzero(values <= values[best] + np.nan_to_num(spreads[best]))
         if len(near) > 1 and np.isnan(df[near]).any():
-            study = run.require_study("one_standard_error")
-            for position, estimate in estimate_df(study, near.tolist(), run.noise).items():
-                df[position] = estimate.value if isinstance(estimate, Estimate) else np.nan
-        return simplest_of(near, values, df)
+            df = run.with_df(df, near.tolist(), paths, "one_standard_error")
+        return simplest_of(near, values, df), df
 
 
-def _why_no_score(trial: Trial) -> Exception:
-    if not trial.failures:
-        reasons = " ".join(note.message for note in trial.notes if note.code == "failed")
+def _why_no_score(scores: SearchScores) -> Exception:
+    if not scores.evaluation.failures:
+        reasons = " ".join(each.message for each in scores.evaluation.common if each.code == "failed")
         reasons = reasons or "It may need more rows, or every class, in each: use fewer folds."
         return ValueError(f"No setting has a score: the scorer gave NaN on some fold. {reasons}")
-    failure = trial.failures[min(trial.failures)]
+    failure = scores.evaluation.failures[min(scores.evaluation.failures)]
     if not isinstance(failure, TypeError | ValueError):
         failure = ValueError(f"{type(failure).__name__}: {failure}")
     failure.add_note("All the fits failed or gave no score.")
     return failure
 
 
-def _guard_doubts(trial: Trial, best: int) -> list[Diagnostic]:
+def _guard_diagnostics(scores: SearchScores, best: int) -> list[Diagnostic]:
     """What the guards did to other settings, once for each code."""
-    if trial.scores is None:
+    guards = {position: guard for position, guard in scores.evaluation.guards.items() if position != best}
+    if not guards:
         return []
-    guards = {position: guard for position, guard in trial.scores.guards.items() if position != best}
-    unscored = np.isnan(trial.scores.matrices[0].means[list(guards)]).all()
+    unscored = np.isnan(scores.evaluation.errors[list(guards)]).all()
     outcome = (
-        "the search used folds" if trial.n_splits else "they rank last" if unscored else "they are doubtful"
+        "the search used folds" if scores.n_splits else "they rank last" if unscored else "they are doubtful"
     )
     counts: dict[str, list[Diagnostic]] = {}
     for guard in guards.values():
@@ -270,14 +281,16 @@ def _guard_doubts(trial: Trial, best: int) -> list[Diagnostic]:
     ]
 
 
-def _selected_error(trial: Trial, name: str, best: int, seed: int) -> Estimate:
+def _selected_error(
+    scores: SearchScores, name: str, best: int, seed: int, diagnostics: tuple[Diagnostic, ...]
+) -> Estimate:
     """A pick that is not the winner, as under the one-standard-error rule, can expect no better than it."""
-    matrix, winner = trial.errors[name], int(shortfalls(trial, name).argmin())
+    matrix, winner = scores.errors[name], int(shortfalls(scores, name).argmin())
     return Estimate(
         value=max(correct_for_picking(matrix, winner, matrix, seed), float(matrix.means[best])),
         standard_error=number_or_none(matrix.standard_errors[best]),
         method="bias_corrected",
         exact=False,
-        n_fits=trial.n_fits,
-        diagnostics=trial.scores.diagnostics(best) if trial.scores else (),
+        n_fits=scores.evaluation.n_fits,
+        diagnostics=diagnostics,
     )

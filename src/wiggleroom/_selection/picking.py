@@ -55,7 +55,7 @@ def akaike_weights(values: Floats, criterion: str) -> tuple[Floats, Floats]:
     return delta, evidence / np.nansum(evidence)
 
 
-def grid_edge_doubts(settings: Sequence[Setting], best: int) -> tuple[Diagnostic, ...]:
+def grid_edge_diagnostics(settings: Sequence[Setting], best: int) -> tuple[Diagnostic, ...]:
     """A doubt if the best setting has the smallest or largest of three or more values of a parameter."""
     edges = []
     for name, value in settings[best].items():

@@ -1,15 +1,20 @@
-"""Evaluated candidates as tables: ranked, with paired differences and ties."""
+"""Tuned candidates as tables: ranked, with paired differences and ties."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from wiggleroom._core.criteria import LIKELIHOOD_CRITERIA
+from wiggleroom._core.data import Dataset
 from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.loss_matrix import LossMatrix
-from wiggleroom._selection.candidates import Candidate, Entry, describe
+from wiggleroom._core.types import Setting
+from wiggleroom._engine.scheduler import OutOfTime
+from wiggleroom._engine.setup import Setup
 from wiggleroom._selection.picking import akaike_weights
+from wiggleroom._selection.tune import Tuned, describe
 
 TIED_STANDARD_ERRORS = 2
 TIED_DELTA = 2
@@ -20,14 +25,15 @@ STEEP = 0.25  # With df past this share of the rows, a tenth fewer rows cost a v
 _COLUMNS = "params df df_se training_error error error_se method difference difference_se tied diagnostics"
 
 
-def ranked_table(ranked: list[Candidate], failures: dict[str, Exception], criterion: str) -> pd.DataFrame:
+def ranked_table(ranked: list[Tuned], failures: dict[str, Exception], setup: Setup) -> pd.DataFrame:
     """`ranked` is best first. The failures follow it."""
-    paired = LossMatrix.join([each.scores.matrices[0][[each.best]] for each in ranked]).minus(0)
+    criterion = setup.criterion
+    paired = LossMatrix.join([each.evaluation.matrices[0][[each.best]] for each in ranked]).minus(0)
     differences, spreads = paired.means, paired.standard_errors.copy()
     spreads[0] = 0.0
     rows: dict[str, dict[str, Any]] = {
         each.name: {
-            "params": each.study.settings[each.best],
+            "params": each.setting,
             "df": each.df and each.df.value,
             "df_se": each.df and each.df.standard_error,
             "training_error": each.training_error,
@@ -36,19 +42,21 @@ def ranked_table(ranked: list[Candidate], failures: dict[str, Exception], criter
             "method": each.error.method,
             "difference": difference,
             "difference_se": spread,
-            "diagnostics": each.doubts,
+            "diagnostics": each.diagnostics,
         }
         for each, difference, spread in zip(ranked, differences, spreads, strict=True)
     }
     for name, failure in failures.items():
-        rows[name] = {"params": {}, "diagnostics": (Diagnostic("failed", describe(failure)),)}
+        rows[name] = {"params": {}, "diagnostics": (_why_absent(failure),)}
     table = pd.DataFrame(
         list(rows.values()), index=pd.Index(list(rows), name="name"), columns=_COLUMNS.split()
     )
     table = table.astype(dict.fromkeys(["df", "df_se", "error_se"], float))
     if criterion == "error":
         room = TIED_STANDARD_ERRORS * table["difference_se"] + ROUNDING * abs(ranked[0].error.value)
-        table["tied"] = table["difference"] <= np.fmax(room, _approximation_room(table, ranked[0]))
+        table["tied"] = table["difference"] <= np.fmax(
+            room, _approximation_room(table, ranked[0], setup.data)
+        )
         return table
     values = np.array([*(each.value for each in ranked), *[np.nan] * len(failures)])
     table[criterion], table["delta"], table["weight"], table["tied"] = values, np.nan, np.nan, None
@@ -58,51 +66,51 @@ def ranked_table(ranked: list[Candidate], failures: dict[str, Exception], criter
     return table
 
 
-def _approximation_room(table: pd.DataFrame, winner: Candidate) -> pd.Series:
+def _why_absent(failure: Exception) -> Diagnostic:
+    if isinstance(failure, OutOfTime):
+        return Diagnostic("time-limit", "The time limit was reached before this model was finished.")
+    return Diagnostic("failed", describe(failure))
+
+
+def _approximation_room(table: pd.DataFrame, winner: Tuned, data: Dataset) -> pd.Series:
     """How far an exact leave-one-out error may lie above a classifier's approximation of the same.
 
     A Newton step understates the loss of a row to a small class. That is alike in every row, so no standard
     error shows it, and a model that has learned nothing would seem clearly ahead of the baseline.
     """
-    data, gap = winner.study.data, table["error"] - table["training_error"]
+    gap = table["error"] - table["training_error"]
     if winner.error.method != "alo" or not data.n_classes:
         return 0 * gap
     return gap.where(table["method"] == "loo", 0) / np.unique(data.target, return_counts=True)[1].min()
 
 
-def settings_table(entries: dict[str, Entry], ranked: list[Candidate], criterion: str) -> pd.DataFrame:
+def settings_table(grids: Mapping[str, list[Setting]], ranked: list[Tuned]) -> pd.DataFrame:
     """In the order given. A model that failed keeps its settings, with empty cells."""
     evaluated, parts = {each.name: each for each in ranked}, []
-    for name, (_, settings) in entries.items():
+    for name, settings in grids.items():
         columns: dict[str, Any] = {"name": [name] * len(settings), "params": settings}
         columns |= dict.fromkeys(["df", "error", "error_se"], np.nan)
         if each := evaluated.get(name):
-            matrix = each.scores.matrices[0]
-            columns |= {"df": each.free_df, "error": matrix.means, "error_se": matrix.standard_errors}
-        if each and each.judgement:
-            columns[criterion] = each.judgement.values
-            if criterion == "srm":
-                columns |= {
-                    "capacity": each.judgement.capacity,
-                    "training_error": each.judgement.training_error,
-                }
+            matrix = each.evaluation.matrices[0]
+            columns |= {"df": each.settings_df, "error": matrix.means, "error_se": matrix.standard_errors}
+            columns |= each.evaluation.criterion
         parts.append(pd.DataFrame(columns))
     return pd.concat(parts, ignore_index=True)
 
 
-def ranking_doubts(ranked: list[Candidate]) -> list[Diagnostic]:
-    """Doubts about the order and the ties as a whole."""
-    return [*_mixing_doubts(ranked), *_few_units_doubts(ranked[0])]
+def ranking_diagnostics(ranked: list[Tuned], setup: Setup) -> list[Diagnostic]:
+    """Diagnostics on the order and the ties as a whole."""
+    return [*_mixing_diagnostics(ranked, setup), *_few_units_diagnostics(ranked[0])]
 
 
-def _mixing_doubts(ranked: list[Candidate]) -> list[Diagnostic]:
-    data = ranked[0].study.data
-    on_folds = [str(each.name) for each in ranked if each.scores.method == "kfold"]
-    by_row = [each for each in ranked if each.scores.method in ("loo", "alo")]
+def _mixing_diagnostics(ranked: list[Tuned], setup: Setup) -> list[Diagnostic]:
+    data = setup.data
+    on_folds = [str(each.name) for each in ranked if each.evaluation.method == "kfold"]
+    by_row = [each for each in ranked if each.evaluation.method in ("loo", "alo")]
     rows = data.n * max(data.n_classes - 1, 1)
-    if not on_folds or data.n <= ranked[0].study.context.n_folds:  # Then each fold is one row.
+    if not on_folds or data.n <= setup.n_folds:  # Then each fold is one row.
         return []
-    if not any(each.free_df[each.best] > STEEP * rows for each in by_row):
+    if not any(each.settings_df[each.best] > STEEP * rows for each in by_row):
         return []
     message = (
         f"Rows are few for these models, so each one counts. {', '.join(on_folds)} lost a tenth of them to "
@@ -112,8 +120,8 @@ def _mixing_doubts(ranked: list[Candidate]) -> list[Diagnostic]:
     return [Diagnostic("mixed-methods", message)]
 
 
-def _few_units_doubts(winner: Candidate) -> list[Diagnostic]:
-    matrix = winner.scores.matrices[0]
+def _few_units_diagnostics(winner: Tuned) -> list[Diagnostic]:
+    matrix = winner.evaluation.matrices[0]
     count = len(matrix.totals()[1])
     if (matrix.per_row and matrix.units is None) or not 1 < count < FEW_UNITS:
         return []

@@ -1,27 +1,31 @@
 """scikit-learn's scorers as losses, so that a search can score a whole path without its estimators."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import check_scoring, get_scorer
+from sklearn.metrics import check_scoring, get_scorer, get_scorer_names
 from sklearn.utils.metaestimators import available_if
 
-from wiggleroom._core.losses import LOSSES, Loss, Truth
+from wiggleroom._core import losses
+from wiggleroom._core.data import Dataset
+from wiggleroom._core.loss_options import is_made_scorer, loss_title
+from wiggleroom._core.losses import BaseLoss, Truth
+from wiggleroom._core.options import check_choice
 from wiggleroom._core.predictions import Predictions
-from wiggleroom._core.types import Floats, Model
-from wiggleroom._measures.branches import Branch
+from wiggleroom._core.types import Features, Floats, Model
+from wiggleroom._engine.candidate import Branch
 
 
 @dataclass(frozen=True)
 class Metric:
     """A score is `top` less the mean loss, over the mean loss of the mean if it is `relative`, as R² is."""
 
-    loss: Loss
+    loss: BaseLoss
     top: float = 0.0
     relative: bool = False
 
@@ -31,7 +35,7 @@ class Metric:
         if len(truth.target) < 2:
             return np.nan
         mean = np.full((1, len(truth.target)), np.average(truth.target, weights=truth.weight))
-        return float(np.average(self.loss.function(Predictions(mean), truth)[0], weights=truth.weight))
+        return float(np.average(self.loss(Predictions(mean), truth)[0], weights=truth.weight))
 
     def score(self, mean_loss: Floats, truth: Truth) -> Floats:
         if (scale := self.scale(truth)) == 0:  # As r2_score has it for a constant y.
@@ -39,37 +43,90 @@ class Metric:
         return self.top - mean_loss / scale
 
 
-def _squared_log(predictions: Predictions, truth: Truth) -> Floats:
-    if min(predictions.values.min(), truth.target.min()) <= -1:
-        raise ValueError("The squared log error needs y and every prediction to be above -1.")
-    return (np.log1p(predictions.values) - np.log1p(truth.target)) ** 2
+class _SquaredLog(BaseLoss):
+    name, title = "neg_mean_squared_log_error", "mean squared log error"
+
+    def __call__(self, predictions: Predictions, truth: Truth) -> Floats:
+        if min(predictions.values.min(), truth.target.min()) <= -1:
+            raise ValueError("The squared log error needs y and every prediction to be above -1.")
+        return (np.log1p(predictions.values) - np.log1p(truth.target)) ** 2
 
 
-def _percentage(predictions: Predictions, truth: Truth) -> Floats:
-    return np.abs(predictions.values - truth.target) / np.maximum(np.abs(truth.target), np.finfo(float).eps)
+class _Percentage(BaseLoss):
+    name, title = "neg_mean_absolute_percentage_error", "mean absolute percentage error"
+
+    def __call__(self, predictions: Predictions, truth: Truth) -> Floats:
+        return np.abs(predictions.values - truth.target) / np.maximum(
+            np.abs(truth.target), np.finfo(float).eps
+        )
 
 
-def _gamma(predictions: Predictions, truth: Truth) -> Floats:
-    ratio = np.where((predictions.values > 0) & (truth.target > 0), truth.target / predictions.values, np.nan)
-    return 2 * (ratio - np.log(ratio) - 1)
+class _Unexplained(BaseLoss):
+    """1 - R²: the squared error over the `variance` of y."""
+
+    name, title = "r2", "1 - r2"
+
+    def __init__(self, variance: float) -> None:
+        self._variance = variance
+
+    def __call__(self, predictions: Predictions, truth: Truth) -> Floats:
+        return losses.SQUARED(predictions, truth) / self._variance
+
+
+class _Scored(BaseLoss):
+    """`top` less a scorer's value for rows taken together. `series` is the user's y, if it was one."""
+
+    per_row = False
+
+    def __init__(self, scorer: Any, name: str, top: float, series: pd.Series | None) -> None:
+        self._scorer, self._top, self._series = scorer, top, series
+        self.name, self.title = name, loss_title(name)
+        self.needs = "any" if is_made_scorer(scorer) else "model"
+
+    def __call__(self, predictions: Predictions, truth: Truth) -> Floats:
+        replays = (_Replay(predictions[[index]], truth) for index in range(len(predictions.values)))
+        return np.array([self.of_model(replay, truth.target, truth) for replay in replays])
+
+    def of_model(self, model: Model, X: Features, truth: Truth) -> float:
+        y = truth.decode(truth.target) if self._series is None else self._series.iloc[truth.rows]
+        if truth.weight is not None:
+            with suppress(TypeError):  # It takes no weights, so GridSearchCV would score without them too.
+                return self._top - float(self._scorer(model, X, y, sample_weight=truth.weight))
+        return self._top - float(self._scorer(model, X, y))
 
 
 # The scorers that are means over rows, and so keep the shortcuts.
 _FOR_REGRESSORS = {
-    "r2": Metric(LOSSES["squared"], 1.0, relative=True),
-    "d2_poisson": Metric(LOSSES["poisson"], 1.0, relative=True),
-    "neg_mean_squared_error": Metric(LOSSES["squared"]),
-    "neg_mean_absolute_error": Metric(LOSSES["absolute"]),
-    "neg_mean_poisson_deviance": Metric(LOSSES["poisson"]),
-    "neg_mean_gamma_deviance": Metric(Loss("gamma", _gamma)),
-    "neg_mean_squared_log_error": Metric(Loss("squared_log", _squared_log)),
-    "neg_mean_absolute_percentage_error": Metric(Loss("percentage", _percentage)),
+    "r2": Metric(losses.SQUARED, 1.0, relative=True),
+    "d2_poisson": Metric(losses.POISSON, 1.0, relative=True),
+    "neg_mean_squared_error": Metric(losses.SQUARED),
+    "neg_mean_absolute_error": Metric(losses.ABSOLUTE),
+    "neg_mean_poisson_deviance": Metric(losses.POISSON),
+    "neg_mean_gamma_deviance": Metric(losses.GAMMA),
+    "neg_mean_squared_log_error": Metric(_SquaredLog()),
+    "neg_mean_absolute_percentage_error": Metric(_Percentage()),
 }
 _FOR_CLASSIFIERS = {
-    "accuracy": Metric(LOSSES["zero_one"], 1.0),
-    "neg_log_loss": Metric(LOSSES["log_loss"]),
-    "neg_brier_score": Metric(LOSSES["brier"]),
+    "accuracy": Metric(losses.ZERO_ONE, 1.0),
+    "neg_log_loss": Metric(losses.LOG_LOSS),
+    "neg_brier_score": Metric(losses.BRIER),
 }
+
+
+def loss_for_scorer(scoring: Any, data: Dataset, y: Any) -> BaseLoss:
+    """A scorer as an error: its own loss if it is a negated one, and otherwise 1 - score."""
+    if isinstance(scoring, str):
+        check_choice("scoring", scoring, get_scorer_names())
+        if (metric := (_FOR_CLASSIFIERS if data.n_classes else _FOR_REGRESSORS).get(scoring)) is None:
+            return _Scored(get_scorer(scoring), scoring, 0 if scoring.startswith("neg_") else 1, None)
+        metric.loss.check(data.target)
+        return _Unexplained(metric.scale(Truth.of(data))) if metric.relative else metric.loss
+    if not callable(scoring):
+        raise TypeError(f"scoring must be one scikit-learn scorer, or its name; got {scoring!r}.")
+    check_scoring(None, scoring)  # It refuses a bare metric, and says how to make a scorer of it.
+    is_loss = is_made_scorer(scoring) and "greater_is_better=False" in repr(scoring)
+    series = y if isinstance(y, pd.Series) else None
+    return _Scored(scoring, "scorer's loss" if is_loss else "1 - score", 0 if is_loss else 1, series)
 
 
 def name_scorers(scoring: Any) -> dict[str, Any]:
@@ -101,10 +158,7 @@ def metric_for(scorer: Any, branches: list[Branch], classify: bool, y: Any = Non
         if scorer in known:
             return known[scorer]
         scorer = get_scorer(scorer)
-    if type(scorer) is not type(get_scorer("r2")):
-        return None
-    # What make_scorer builds reads nothing of an estimator but its predictions.
-    return Metric(Loss(name, partial(_negated_scores, scorer, series), per_row=False, needs="any"))
+    return Metric(_Scored(scorer, name, 0, series)) if is_made_scorer(scorer) else None
 
 
 def _own_scorer(branch: Branch) -> str | None:
@@ -146,19 +200,3 @@ class _Replay(BaseEstimator):
     @available_if(_has("scores"))
     def decision_function(self, X: Any) -> Floats:
         return self.predictions.scores[0]
-
-
-def _negated_scores(scorer: Any, series: pd.Series | None, predictions: Predictions, truth: Truth) -> Floats:
-    y = truth.decode(truth.target) if series is None else series.iloc[truth.rows]
-
-    def score(replay: _Replay) -> float:
-        if truth.weight is not None:
-            try:
-                return float(scorer(replay, y, y, sample_weight=truth.weight))
-            except TypeError:  # It takes no weights, so GridSearchCV would score without them too.
-                pass
-        return float(scorer(replay, y, y))
-
-    return -np.array(
-        [score(_Replay(predictions[[index]], truth)) for index in range(len(predictions.values))]
-    )

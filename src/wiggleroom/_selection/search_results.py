@@ -7,29 +7,31 @@ import numpy as np
 from scipy.stats import rankdata
 
 from wiggleroom._core.types import Floats, Setting
-from wiggleroom._selection.trials import Trial
+from wiggleroom._selection.search_scores import SearchScores
 
 
-def format_results(trial: Trial, settings: list[Setting], df: Floats, deciding: str | None) -> dict[str, Any]:
+def format_results(
+    scores: SearchScores, settings: list[Setting], df: Floats, deciding: str | None
+) -> dict[str, Any]:
     """`deciding` names the scorer whose standard error is reported."""
-    results: dict[str, Any] = {key: value for key, value in trial.columns.items() if key.endswith("_time")}
+    results: dict[str, Any] = {key: value for key, value in scores.columns.items() if key.endswith("_time")}
     names = dict.fromkeys(name for setting in settings for name in setting)
     results |= {f"param_{name}": _parameter_column(settings, name) for name in names}
     results["params"] = settings
-    for key, value in trial.columns.items():
+    for key, value in scores.columns.items():
         results.setdefault(key, value)
         if key.startswith("std_test_"):
             name = key.removeprefix("std_test_")
-            results[f"rank_test_{name}"] = rankdata(shortfalls(trial, name), "min").astype(np.int32)
+            results[f"rank_test_{name}"] = rankdata(shortfalls(scores, name), "min").astype(np.int32)
     results["df"] = df
-    results["standard_error"] = trial.standard_errors.get(deciding or "", np.full(len(settings), np.nan))
+    results["standard_error"] = scores.standard_errors.get(deciding or "", np.full(len(settings), np.nan))
     return results
 
 
-def shortfalls(trial: Trial, name: str) -> Floats:
+def shortfalls(scores: SearchScores, name: str) -> Floats:
     """Negated mean scores, infinite for a setting that failed or has no score."""
-    values = -trial.columns[f"mean_test_{name}"]
-    values[list(trial.failures)] = np.nan
+    values = -scores.columns[f"mean_test_{name}"]
+    values[list(scores.evaluation.failures)] = np.nan
     return np.where(np.isnan(values), np.inf, values)
 
 

@@ -1,5 +1,6 @@
 """One `fit` of a search: its checked inputs, and the choice between our measures and plain refits."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
@@ -12,7 +13,7 @@ from sklearn.utils import indexable
 from sklearn.utils.multiclass import type_of_target
 
 from wiggleroom._core.data import check_data, check_features, count_rows
-from wiggleroom._core.diagnostics import Diagnostic
+from wiggleroom._core.diagnostics import Diagnostic, first_of_each_code, merge
 from wiggleroom._core.fitting import (
     draw_seed,
     fit_arguments,
@@ -24,22 +25,42 @@ from wiggleroom._core.fitting import (
     weight_keyword,
     without_routing,
 )
+from wiggleroom._core.results import Estimate
 from wiggleroom._core.routing import requested, route_search
 from wiggleroom._core.splits import make_folds
 from wiggleroom._core.types import Features, Floats, Model, Setting
+from wiggleroom._engine.candidate import Candidate, configure, variants
+from wiggleroom._engine.evaluation import Paths, formula_df
+from wiggleroom._engine.models import is_pairwise
+from wiggleroom._engine.setup import Setup
+from wiggleroom._engine.task import FitResult
 from wiggleroom._families.zero_weights import ignores_zero_weights
-from wiggleroom._measures.branches import configure, variants
-from wiggleroom._measures.context import Context, is_pairwise
-from wiggleroom._measures.noise import Noise
-from wiggleroom._measures.study import WEIGHTS_IGNORED, Study
+from wiggleroom._methods.df import estimate_df
+from wiggleroom._methods.error import error_diagnostics
+from wiggleroom._methods.paths import WEIGHTS_IGNORED, fit_diagnostics, fit_paths, refit
 from wiggleroom._selection.scoring import Metric, list_scorers, metric_for, name_scorers
-from wiggleroom._selection.trials import Trial, try_by_criterion, try_by_measures, try_by_refits
+from wiggleroom._selection.search_scores import (
+    SearchScores,
+    search_by_criterion,
+    search_by_metrics,
+    search_by_refits,
+)
 
 N_FOLDS = 5
 
 
 class SearchRun:
-    """`study` is None without a single y, and with a precomputed kernel or fit parameters."""
+    """Decides, from the arguments alone, how the settings are scored.
+
+    Attributes
+    ----------
+    measured
+        The candidate and its rows. None without a single y, and with a precomputed kernel or fit parameters.
+    metrics
+        The scorers as losses, the deciding one first. None if some scorer needs real estimators.
+    scored
+        The rows that are scored and refitted by our own fits, among which may be those of weight zero.
+    """
 
     def __init__(
         self,
@@ -64,65 +85,76 @@ class SearchRun:
             if hasattr(self._cv, "split"):  # On all rows, so that the folds are those of GridSearchCV.
                 others = dict(self._routed.split)
                 self._cv = self._cv.split(*indexable(self._X, y, others.pop("groups")), **others)
-        self.study = self._plan() if self._is_measurable() else None
-        self._scored = self.study  # The study whose fits were scored, or None after plain refits.
+        self.measured = self._plan() if self._is_measurable() else None
+        self.metrics = self._read_metrics() if search.criterion == "error" else None
+        self.scored = self._scored_setup()
 
-    @cached_property
-    def noise(self) -> Noise:
-        return Noise(self.require_study("This option").context, self._search.noise_variance)
-
-    def require_study(self, option: str) -> Study:
-        if self.study is None:
+    def require(self, option: str) -> tuple[Candidate, Setup]:
+        if self.measured is None:
             raise ValueError(
                 f"{option} needs a regressor or a classifier with one column of y, no precomputed kernel "
                 "and no fit parameters but sample_weight."
             )
-        return self.study
+        return self.measured
 
-    def try_settings(self) -> Trial:
+    def score(self) -> SearchScores:
         search = self._search
         if search.criterion != "error":
-            return try_by_criterion(self.require_study("A criterion"), search.criterion, self.noise)
-        if self.study is not None:
-            scorers = sorted(name_scorers(search.scoring).items(), key=lambda item: item[0] != search.refit)
-            classify = self.study.data.n_classes > 0
-            branches, y = self.study.branches, self._y
-            found = {name: metric_for(scorer, branches, classify, y) for name, scorer in scorers}
-            if len(metrics := {name: metric for name, metric in found.items() if metric}) == len(found):
-                error_score = np.nan if search.error_score == "raise" else search.error_score
-                self._scored = self._with_zero_weights(self.study, metrics)
-                return try_by_measures(
-                    self._scored,
-                    metrics,
-                    search.method if self._scored is self.study else "kfold",
-                    self.noise,
-                    with_training=search.return_train_score,
-                    error_score=error_score,
-                )
+            candidate, setup = self.require("A criterion")
+            return setup.run(search_by_criterion(candidate, setup))
+        if self.measured is not None and self.metrics is not None and self.scored is not None:
+            error_score = np.nan if search.error_score == "raise" else search.error_score
+            return self.scored.run(
+                search_by_metrics(self.measured[0], self.scored, self.metrics, error_score)
+            )
         if search.method not in ("auto", "kfold"):
             raise ValueError(
                 f"This scorer or these inputs need refits on folds, not method={search.method!r}."
             )
-        if self.study is not None and self.study.data.n < self.study.context.n_input:
-            self._scored = None
-        return self._try_plainly()
+        return self._score_plainly()
 
-    def free_df(self, trial: Trial) -> Floats:
-        """Each setting's df where it has a formula or was simulated anyway, else NaN."""
-        df = np.full(len(self._settings), np.nan) if self.study is None else self.study.formula_df()
-        df[list(trial.df)] = list(trial.df.values())
+    def free_df(self, scores: SearchScores) -> tuple[Floats, Paths]:
+        """Each setting's df where it has a formula or was simulated anyway, and the paths behind them."""
+        paths, evaluation = scores.evaluation.paths, scores.evaluation
+        if self.measured is not None and not self.measured[1].is_late:
+            candidate, setup = self.measured
+            known = paths if self.scored is setup else {}
+            paths = setup.run(fit_paths(candidate, setup, candidate.branches_with_df, known))
+        df = formula_df(paths, len(self._settings))
+        df[list(evaluation.df)] = [each.value for each in evaluation.df.values()]
+        return df, paths
+
+    def with_df(self, df: Floats, positions: Sequence[int], paths: Paths, option: str) -> Floats:
+        """`df`, with those of these settings estimated. `option` is what needs them."""
+        (candidate, setup), df = self.require(option), df.copy()
+        for position, found in setup.run(estimate_df(candidate, setup, positions, paths)).items():
+            df[position] = found.value if isinstance(found, Estimate) else np.nan
         return df
 
-    def refit(self, position: int) -> tuple[Model, tuple[Diagnostic, ...]]:
+    def diagnostics(
+        self, scores: SearchScores, position: int, paths: Paths, final: FitResult | None
+    ) -> tuple[Diagnostic, ...]:
+        """Of one setting's score and fit."""
+        evaluation = scores.evaluation
+        found = [*evaluation.criterion_diagnostics.get(position, ())]
+        if self.measured is not None and self.metrics is not None and self.scored is not None:
+            found += error_diagnostics(evaluation, position, self.measured[0], self.scored, final)
+            found += fit_diagnostics(self.measured[0], self.scored, position, paths)
+        of_refit = () if final is None else final.diagnostics.get(position, ())
+        return merge(first_of_each_code(found) if self.metrics else found, evaluation.common, of_refit)
+
+    def refit(self, position: int, paths: Paths) -> FitResult:
         """The user's estimator at one setting, fitted on all rows."""
-        if self._scored is not None and np.asarray(self._y).ndim == 1:
-            refit = self._scored.refit(position)
-            return refit.model, refit.doubts
+        if self.measured is not None and self.scored is not None and np.asarray(self._y).ndim == 1:
+            candidate, setup = self.measured
+            return self.scored.run(
+                refit(candidate, self.scored, position, paths if self.scored is setup else {})
+            )
         model = seeded_clone(configure(self._model, self._settings[position]), self.seed)
         arguments, by_step_name = fit_arguments(model, self._weight, None if self._params else self._groups)
-        with solver_diagnostics() as doubts, without_routing(by_step_name):
+        with solver_diagnostics() as found, without_routing(by_step_name):
             model.fit(self._X, *([] if self._y is None else [self._y]), **(self._routed.fit | arguments))
-        return model, tuple(doubts)
+        return FitResult(models={position: model}, diagnostics={position: tuple(found)})
 
     @cached_property
     def _kind(self) -> str | None:
@@ -143,9 +175,9 @@ class SearchRun:
             np.asarray(self._y).shape[1:] in ((), (1,)) and not is_pairwise(self._model) and not any(kernels)
         )
 
-    def _plan(self) -> Study:
+    def _plan(self) -> tuple[Candidate, Setup]:
         search = self._search
-        context = Context.check(
+        setup = Setup.check(
             self._X,
             self._y,
             classify=self._kind == "classifier",
@@ -154,26 +186,54 @@ class SearchRun:
             random_state=self.seed,
             n_jobs=search.n_jobs,
             progress=search.verbose > 0,
+            method=search.method,
+            criterion=search.criterion,
             cv=self._cv,
             n_resamples=search.n_resamples,
+            noise_variance=search.noise_variance,
         )
-        self._cv = context.cv
-        runner = replace(context.runner, pre_dispatch=search.pre_dispatch)
-        return Study(replace(context, runner=runner, n_folds=N_FOLDS), self._model, self._settings)
+        return Candidate.plan(self._model, self.seed, self._settings), replace(
+            setup,
+            runner=replace(setup.runner, pre_dispatch=search.pre_dispatch),
+            n_folds=N_FOLDS,
+            n_settings=len(self._settings),
+            scores_training_rows=search.return_train_score,
+        )
 
-    def _with_zero_weights(self, study: Study, metrics: dict[str, Metric]) -> Study:
-        """The study on all rows, as `GridSearchCV` has them, wherever those of weight zero could matter."""
-        context = study.context
-        if study.data.n == context.n_input or self._search.method not in ("auto", "kfold"):
-            return study
-        data = check_data(self._X, self._y, classify=study.data.n_classes > 0, groups=self._groups)
+    def _read_metrics(self) -> dict[str, Metric] | None:
+        if self.measured is None:
+            return None
+        (candidate, setup), search = self.measured, self._search
+        metrics = {}
+        for name, scorer in sorted(
+            name_scorers(search.scoring).items(), key=lambda item: item[0] != search.refit
+        ):
+            if (metric := metric_for(scorer, candidate.branches, setup.data.n_classes > 0, self._y)) is None:
+                return None
+            metrics[name] = metric
+        return metrics
+
+    def _scored_setup(self) -> Setup | None:
+        """With all rows, as `GridSearchCV` has them, wherever those of weight zero could matter."""
+        if self.measured is None:
+            return None
+        candidate, setup = self.measured
+        if (
+            setup.data.n == setup.n_input
+            or setup.criterion != "error"
+            or setup.method not in ("auto", "kfold")
+        ):
+            return setup
+        if self.metrics is None:
+            return None
+        data = check_data(self._X, self._y, classify=setup.data.n_classes > 0, groups=self._groups)
         data = replace(data, weight=np.asarray(self._weight, dtype=np.float64).ravel())
-        by_row = all(metric.loss.per_row for metric in metrics.values())
-        if by_row and all(ignores_zero_weights(branch.model, data) for branch in study.branches):
-            return study
-        return Study(replace(context, data=data), self._model, self._settings)
+        by_row = all(metric.loss.per_row for metric in self.metrics.values())
+        if by_row and all(ignores_zero_weights(branch.model, data) for branch in candidate.branches):
+            return setup
+        return replace(setup, data=data, method="kfold")
 
-    def _try_plainly(self) -> Trial:
+    def _score_plainly(self) -> SearchScores:
         search = self._search
         plain = GridSearchCV(
             _with_tags(self._model),
@@ -187,19 +247,17 @@ class SearchRun:
             error_score=search.error_score,
             return_train_score=search.return_train_score,
         )
-        with without_routing(self._weight is not None and not self._routed.follows_requests):
-            trial = try_by_refits(plain, self._X, self._y, self._plain_params())
-        if self.study is not None:
-            trial.notes += self.study.context.duplicates
+        known = [] if self.measured is None else list(self.measured[1].duplicates)
         if self._weight is not None and "sample_weight" not in self._plain_params():
             used = "the fit only" if weight_keyword(self._model) else "nothing"
             message = f"With this scorer and this model, sample_weight is used for {used}."
-            trial.notes += (replace(WEIGHTS_IGNORED, message=message),)
-        return trial
+            known.append(replace(WEIGHTS_IGNORED, message=message))
+        with without_routing(self._weight is not None and not self._routed.follows_requests):
+            return search_by_refits(plain, self._X, self._y, self._plain_params(), known)
 
     def _plain_folds(self) -> list[Any]:
         if not (self._cv is None or isinstance(self._cv, Integral | str)):
-            return list(self._cv)
+            return list(self._cv if self.measured is None else self.measured[1].cv)
         rows = np.arange(count_rows(self._X))
         stratify = (
             self._y is not None

@@ -2,69 +2,62 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from wiggleroom._core.data import Dataset, take_rows
-from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.loss_matrix import LossMatrix
-from wiggleroom._core.losses import Loss, Truth, loss_diagnostics
-from wiggleroom._core.results import Estimate
+from wiggleroom._core.losses import BaseLoss, Truth
+from wiggleroom._core.results import Estimate, number_or_none
 from wiggleroom._core.splits import Fold
-from wiggleroom._measures.fits import predict_model
-from wiggleroom._measures.scores import number_or_none
-from wiggleroom._selection.candidates import Candidate
+from wiggleroom._core.types import Model
+from wiggleroom._engine.fits import predict_model, score
+from wiggleroom._engine.setup import Setup
+from wiggleroom._methods.error import row_diagnostics
 from wiggleroom._selection.picking import correct_for_picking
+from wiggleroom._selection.tune import Tuned
 
 
-def expected_loss(ranked: list[Candidate], name: str) -> float | None:
-    """The winner's mean of the loss of this name, corrected for the pick if errors decided it."""
+def expected_loss(ranked: list[Tuned], loss: BaseLoss, setup: Setup) -> float | None:
+    """The winner's mean of this loss, if it was scored, corrected for the pick if errors decided it."""
     winner = ranked[0]
-    names = [[loss.name for loss in each.scores.losses] for each in ranked]
-    if name not in names[0]:
+    if (own := winner.evaluation.matrix(loss)) is None:
         return None
-    own = float(winner.scores.matrices[names[0].index(name)].means[winner.best])
-    if winner.judgement is not None or not all(name in each for each in names):
-        return own
-    deciding = reported = LossMatrix.join([each.scores.matrices[0] for each in ranked])
-    if name != names[0][0]:
-        reported = LossMatrix.join(
-            [c.scores.matrices[n.index(name)] for c, n in zip(ranked, names, strict=True)]
-        )
-    if reported.per_row != deciding.per_row:
-        return own
-    return correct_for_picking(deciding, winner.best, reported, winner.study.context.seed)
+    matrices = [matrix for each in ranked if (matrix := each.evaluation.matrix(loss)) is not None]
+    if (
+        setup.criterion != "error"
+        or len(matrices) < len(ranked)
+        or loss.per_row != winner.evaluation.losses[0].per_row
+    ):
+        return float(own.means[winner.best])
+    deciding = LossMatrix.join([each.evaluation.matrices[0] for each in ranked])
+    reported = deciding if loss is winner.evaluation.losses[0] else LossMatrix.join(matrices)
+    return correct_for_picking(deciding, winner.best, reported, setup.seed)
 
 
-def selected_error(ranked: list[Candidate], loss: Loss) -> Estimate:
-    error = ranked[0].error
-    value = expected_loss(ranked, loss.name)
-    n_fits = sum(each.scores.n_fits for each in ranked)
+def selected_error(ranked: list[Tuned], loss: BaseLoss, setup: Setup) -> Estimate:
     return replace(
-        error, value=value or 0.0, method="bias_corrected", exact=False, n_fits=n_fits, pointwise=None
+        ranked[0].error,
+        value=expected_loss(ranked, loss, setup) or 0.0,
+        method="bias_corrected",
+        exact=False,
+        n_fits=sum(each.evaluation.n_fits for each in ranked),
+        diagnostics=ranked[0].fit_diagnostics,
+        pointwise=None,
     )
 
 
-def error_on_test_rows(winner: Candidate, whole: Dataset, test: Fold, loss: Loss) -> Estimate:
-    study, rows = winner.study, test.test
-    model = study.refit(winner.best).model
-    predictions = predict_model(
-        model, take_rows(whole.X, rows), study.data.classes, whole.classes, [loss.needs]
+def error_on_test_rows(model: Model, whole: Dataset, test: Fold, loss: BaseLoss, setup: Setup) -> Estimate:
+    """`model` was fitted on the setup's rows, which are the `whole` less the test rows."""
+    X, truth = take_rows(whole.X, test.test), Truth.of(whole, test.test)
+    predictions = predict_model(model, X, setup.data.classes, whole.classes, [loss.needs])
+    [losses], setup = score([loss], predictions, truth, [model], X), replace(setup, data=whole)
+    matrix = (
+        LossMatrix.of_rows(losses, whole, test.test) if loss.per_row else LossMatrix.of_folds(losses[None])
     )
-    losses = loss.function(predictions, Truth.of(whole, rows))
-    matrix, pointwise = LossMatrix.of_folds(losses.reshape(1, -1)), None
-    doubts: tuple[Diagnostic, ...] = ()
-    if loss.per_row:
-        matrix, pointwise = LossMatrix.of_rows(losses, whole, rows), np.full(study.context.n_input, np.nan)
-        pointwise[whole.rows[rows]] = losses[0]
-        doubts = loss_diagnostics(
-            loss, losses[0], matrix.weight, lambda at: study.context.name_row(whole.rows[rows[at]])
-        )
     return Estimate(
         value=float(matrix.means[0]),
         standard_error=number_or_none(matrix.standard_errors[0]),
         method="holdout",
         exact=False,
         n_fits=1,
-        diagnostics=doubts,
-        pointwise=pointwise,
+        diagnostics=tuple(row_diagnostics(matrix, loss, setup)),
+        pointwise=setup.by_input_row(losses[0], test.test) if loss.per_row else None,
     )

@@ -10,13 +10,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from wiggleroom._core.losses import Truth
-from wiggleroom._core.names import loss_name, setting_text
-from wiggleroom._core.results import Estimate
+from wiggleroom._core.loss_options import loss_title
+from wiggleroom._core.losses import SQUARED, Truth
+from wiggleroom._core.names import setting_text
 from wiggleroom._core.types import Features, Floats, Ints, Setting
-from wiggleroom._measures.df import estimate_df
-from wiggleroom._measures.study import Study
-from wiggleroom._measures.training import score_training
+from wiggleroom._methods.training import score_training
 from wiggleroom._selection.comparison import Comparison
 from wiggleroom._selection.grid_search import GridSearch
 from wiggleroom._selection.scoring import Metric, metric_for, name_scorers
@@ -74,7 +72,7 @@ def from_comparison(comparison: Comparison) -> dict[str, Any]:
         "names": [str(name) for name in table.index],
         "best": 0,
         "curves": curves if np.isfinite(points[:, 0]).any() else [],
-        "error_name": _bounded(comparison.task == "classification") if bound else loss_name(comparison.loss),
+        "error_name": _bounded(comparison.task == "classification") if bound else loss_title(comparison.loss),
         "bound": bound,
     }
 
@@ -89,20 +87,21 @@ def from_search(
     # The scores are there already, and folds given as a generator could not be drawn twice.
     by_error = copy(search).set_params(criterion="error", cv=None)
     run = SearchRun(by_error, settings, X, y, groups, sample_weight, {})
-    study = run.require_study("A plot against df")
+    _, setup = run.require("A plot against df")
     if bound:
         complexity, training, test = results["capacity"], results["training_error"], results["srm"]
-        spread, name = None, _bounded(study.data.n_classes > 0)
+        spread, name = None, _bounded(setup.data.n_classes > 0)
     else:
         if search.criterion != "error":
-            trial = run.try_settings()
-            spreads = trial.standard_errors["score"]
-            results = {**trial.columns, "df": results["df"], "standard_error": spreads}
-        training, test, name = _errors(search, results, study)
-        complexity, spread = results["df"].copy(), results["standard_error"]
-        missing = np.flatnonzero(np.isnan(complexity) & np.isfinite(test)).tolist()
-        for position, df in estimate_df(study, missing, run.noise).items():
-            complexity[position] = df.value if isinstance(df, Estimate) else np.nan
+            scores = run.score()
+            spreads = scores.standard_errors["score"]
+            results = {**scores.columns, "df": results["df"], "standard_error": spreads}
+        training, test, name = _errors(search, results, run)
+        missing = np.flatnonzero(np.isnan(results["df"]) & np.isfinite(test)).tolist()
+        complexity, spread = (
+            run.with_df(results["df"], missing, {}, "A plot against df"),
+            results["standard_error"],
+        )
     return {
         "complexity": complexity,
         "training_error": training,
@@ -118,23 +117,24 @@ def from_search(
 
 
 def _bounded(classify: bool) -> str:
-    return loss_name("zero_one" if classify else "squared")
+    return loss_title("zero_one" if classify else "squared")
 
 
-def _errors(search: GridSearch, results: dict[str, Any], study: Study) -> tuple[Floats, Floats, str]:
+def _errors(search: GridSearch, results: dict[str, Any], run: SearchRun) -> tuple[Floats, Floats, str]:
     """The deciding scorer's training and test scores as errors, and what to call them."""
     keys = [key.removeprefix("mean_test_") for key in results if key.startswith("mean_test_")]
     key = search.refit if search.refit in keys else keys[0]
     scorer = name_scorers(search.scoring).get(key)
+    candidate, setup = run.require("A plot against df")
     metric = (
-        metric_for(scorer, study.branches, study.data.n_classes > 0) if scorer or key == "score" else None
+        metric_for(scorer, candidate.branches, setup.data.n_classes > 0) if scorer or key == "score" else None
     )
     test = results[f"mean_test_{key}"]
     if (training := results.get(f"mean_train_{key}")) is None:
-        training = _training_scores(search, key, metric, study, np.isfinite(test))
+        training = _training_scores(search, key, metric, run, np.isfinite(test))
     if metric is not None and metric.loss.per_row:
-        relative = f"1 - {'R²' if metric.loss.name == 'squared' else 'D²'}"
-        top, name = metric.top, relative if metric.relative else loss_name(metric.loss.name)
+        relative = f"1 - {'R²' if metric.loss is SQUARED else 'D²'}"
+        top, name = metric.top, relative if metric.relative else metric.loss.title
     else:
         name = scorer if isinstance(scorer, str) else key
         is_loss = name.startswith("neg_") or not (np.r_[training, test] > 0).any()
@@ -143,14 +143,15 @@ def _errors(search: GridSearch, results: dict[str, Any], study: Study) -> tuple[
 
 
 def _training_scores(
-    search: GridSearch, key: str, metric: Metric | None, study: Study, wanted: Any
+    search: GridSearch, key: str, metric: Metric | None, run: SearchRun, wanted: Any
 ) -> Floats:
-    data = study.data
+    candidate, setup = run.require("A plot against df")
+    data = setup.data
     if metric is not None:
-        return metric.score(score_training(study, [metric.loss]).matrices[0].means, Truth.of(data))
+        return metric.score(setup.run(score_training(candidate, setup, [metric.loss])).errors, Truth.of(data))
     scorer = search.scorer_[key] if isinstance(search.scorer_, dict) else search.scorer_
-    scores = np.full(len(study), np.nan)
-    for position in np.flatnonzero(wanted):
-        score = scorer(study.refit(int(position)).model, data.X, data.y)
+    scores = np.full(len(candidate), np.nan)
+    for position in np.flatnonzero(wanted).tolist():
+        score = scorer(run.refit(position, {}).models[position], data.X, data.y)
         scores[position] = score[key] if isinstance(score, dict) else score
     return scores

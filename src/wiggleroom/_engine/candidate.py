@@ -1,15 +1,17 @@
-"""Sorts a model's settings into branches: the sets that one fit can serve."""
+"""A model's settings, sorted into branches: the sets that one fit can serve."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Number
+from typing import Any
 
 from sklearn.base import clone
 
-from wiggleroom._core.fitting import seeded_clone
+from wiggleroom._core.fitting import seeded_clone, will_offer
 from wiggleroom._core.types import Model, Setting
+from wiggleroom._engine.steps import step_keys
 from wiggleroom._families.base import Family, Shortcut
-from wiggleroom._families.pipelines import Anatomy, dissect
+from wiggleroom._families.pipelines import Anatomy, dissect, split_steps
 from wiggleroom._families.registry import family_of, served_by_paths
 from wiggleroom._families.steps import Learns
 
@@ -28,12 +30,15 @@ class Branch:
         The last step's path parameters.
     covered
         Whether the family's path serves these settings. If not, there is one, and it gets real fits.
+    step_keys
+        What its earlier steps are known by, so that branches can share their fits.
     """
 
     model: Model
     positions: list[int]
     settings: list[Setting]
     covered: bool
+    step_keys: tuple[bytes, ...] = ()
 
     @property
     def anatomy(self) -> Anatomy:
@@ -66,9 +71,14 @@ class Branch:
         known = self.family.types and not self.covered
         return f"none is known for {self.name}{' with these options' if known else ''}"
 
-    def at(self, index: int) -> Model:
-        """An unfitted copy of the whole model at one setting."""
-        model = clone(self.model)
+    @property
+    def gains_from_path(self) -> bool:
+        """One setting seldom does."""
+        return self.covered and (len(self.settings) > 1 or self.family.outruns(self.anatomy.last))
+
+    def at(self, index: int, part: Model | None = None) -> Model:
+        """An unfitted copy at one setting: of the whole model, or of a `part` that ends in its last step."""
+        model = clone(self.model if part is None else part)
         if self.settings[index]:
             dissect(model).last.set_params(**self.settings[index])
         return model
@@ -79,7 +89,61 @@ class Branch:
         )
 
 
-def plan_branches(model: Model, settings: Sequence[Setting], seed: int) -> list[Branch]:
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """One model at one or many settings, each known by its position in `settings`."""
+
+    name: str
+    settings: list[Setting]
+    branches: list[Branch]
+
+    @classmethod
+    def plan(
+        cls, model: Model, seed: int, settings: Sequence[Setting] = ({},), name: Any = None
+    ) -> "Candidate":
+        branches = _plan_branches(model, settings, seed)
+        return cls(branches[0].name if name is None else name, list(settings), branches)
+
+    def __len__(self) -> int:
+        return len(self.settings)
+
+    @property
+    def has_shortcut(self) -> bool:
+        """Whether every setting could be scored from one fit, guards aside."""
+        return all(branch.shortcut for branch in self.branches)
+
+    @property
+    def branches_with_df(self) -> list[Branch]:
+        """Those whose df have a formula."""
+        return [branch for branch in self.branches if branch.sees_through and branch.family.has_df]
+
+    @property
+    def branches_to_inspect(self) -> list[Branch]:
+        """Those whose path may show a fault of the fit, such as separation, also behind steps that see y."""
+        covered = [branch for branch in self.branches if branch.covered]
+        return [
+            each for each in covered if each.family.has_df or each.family.prior(each.anatomy.last) == "flat"
+        ]
+
+    def offers(self, method: str) -> bool:
+        """Whether the model has this method at every setting."""
+        return all(will_offer(branch.model, method) for branch in self.branches)
+
+    def branch_of(self, position: int) -> Branch:
+        return next(branch for branch in self.branches if position in branch.positions)
+
+    def branches_for(self, positions: Collection[int]) -> list[Branch]:
+        """The branches, cut down to these settings."""
+        cuts = (b.only([i for i, p in enumerate(b.positions) if p in positions]) for b in self.branches)
+        return [branch for branch in cuts if branch.positions]
+
+    def at(self, position: int) -> Model:
+        """An unfitted copy of the model at one setting."""
+        branch = self.branch_of(position)
+        return branch.at(branch.positions.index(position))
+
+
+def _plan_branches(model: Model, settings: Sequence[Setting], seed: int) -> list[Branch]:
     """A model is copied once for each combination of the parameters that have no path."""
     copies: dict[Hashable, tuple[Model, Anatomy, Setting]] = {}
 
@@ -101,12 +165,14 @@ def plan_branches(model: Model, settings: Sequence[Setting], seed: int) -> list[
         path = {name: setting.get(anatomy.prefix + name, value) for name, value in defaults.items()}
         planned.append((_key(others), copy, anatomy.last, path))
     served = served_by_paths([(last, path) for _, _, last, path in planned])
-    branches: dict[Hashable, Branch] = {}
-    for position, ((key, copy, _, path), covered) in enumerate(zip(planned, served, strict=True)):
-        branch = branches.setdefault(key if covered else position, Branch(copy, [], [], covered))
-        branch.positions.append(position)
-        branch.settings.append(path)
-    return list(branches.values())
+    members: dict[Hashable, list[int]] = {}
+    for position, ((key, *_), covered) in enumerate(zip(planned, served, strict=True)):
+        members.setdefault(key if covered else position, []).append(position)
+    branches = []
+    for positions in members.values():
+        copy, paths = planned[positions[0]][1], [planned[position][3] for position in positions]
+        branches.append(Branch(copy, positions, paths, served[positions[0]], step_keys(split_steps(copy)[0])))
+    return branches
 
 
 def configure(model: Model, setting: Setting) -> Model:

@@ -9,12 +9,15 @@ from sklearn.linear_model import Lasso, LogisticRegression, Ridge
 from sklearn.preprocessing import PolynomialFeatures, SplineTransformer
 
 from wiggleroom._core.data import Dataset
-from wiggleroom._core.losses import resolve_loss
-from wiggleroom._core.types import Floats, Model, Setting
-from wiggleroom._measures.context import Context
-from wiggleroom._measures.held_out import score_held_out
-from wiggleroom._measures.scores import Scores
-from wiggleroom._measures.study import Study
+from wiggleroom._core.loss_matrix import LossMatrix
+from wiggleroom._core.losses import BRIER, SQUARED
+from wiggleroom._core.types import Floats, Ints, Model, Setting
+from wiggleroom._engine.candidate import Candidate
+from wiggleroom._engine.fits import predict_rows
+from wiggleroom._engine.scheduler import Plan, once, together
+from wiggleroom._engine.setup import Setup
+from wiggleroom._engine.task import Task, fit_all, raise_first
+from wiggleroom._methods.held_out import score_held_out
 
 MAX_ROWS = 2000  # Enough to tell the pilots apart.
 MAX_CURVED_COLUMNS = 100
@@ -26,44 +29,53 @@ Basis = Callable[[Floats], Floats]
 
 @dataclass(frozen=True, eq=False)
 class Pilot:
-    """One kind of fit at its best setting, with its held-out losses on a sample of the rows."""
+    """One kind of fit at its best setting, with its held-out losses on some `rows`."""
 
     name: str
     basis: Basis
-    scores: Scores
-    position: int
-
-    @property
-    def error(self) -> float:
-        return float(self.scores.matrices[0].means[self.position])
+    model: Model
+    rows: Ints
+    losses: LossMatrix
+    n_fits: int
 
 
-def try_pilots(context: Context) -> list[Pilot]:
+def try_pilots(setup: Setup) -> Plan[list[Pilot]]:
     """Best first."""
-    rows = np.sort(np.random.default_rng(context.seed).permutation(context.data.n)[:MAX_ROWS])
-    sample = replace(context.data, X=_linear(context.design)).take(rows)
+    rows = np.sort(np.random.default_rng(setup.seed).permutation(setup.data.n)[:MAX_ROWS])
+    sample = replace(setup.data, X=_linear(setup.design)).take(rows)
     if sample.groups is not None and not sample.groups.any():  # A lone group cannot be held out.
         sample = replace(sample, groups=None)
-    pilots = []
-    for name, basis, model, settings in _candidates(sample):
-        data = replace(sample, X=basis(sample.X))
-        study = Study(replace(context, data=data, cv=None, n_folds=5), model, settings, "pilot fits")
-        scores = score_held_out(study, [resolve_loss(None, data, has_proba=True)], "auto")
-        if np.isfinite(errors := scores.matrices[0].means).any():
-            pilots.append(Pilot(name, basis, scores, int(np.nanargmin(errors))))
-    return sorted(pilots, key=lambda pilot: pilot.error)
+
+    def try_one(name: str, basis: Basis, model: Model, settings: list[Setting]) -> Plan[Pilot | None]:
+        candidate = Candidate.plan(model, setup.seed, settings, f"pilot {name}")
+        own = _setup_for(replace(sample, X=basis(sample.X)), setup)
+        evaluation = yield from score_held_out(candidate, own, [BRIER if sample.n_classes else SQUARED])
+        if not np.isfinite(evaluation.errors).any():
+            return None
+        best = int(np.nanargmin(evaluation.errors))
+        return Pilot(name, basis, candidate.at(best), rows, evaluation.matrices[0][[best]], evaluation.n_fits)
+
+    pilots = yield from together(*(try_one(*kind) for kind in _candidates(sample)))
+    return sorted((pilot for pilot in pilots if pilot is not None), key=lambda pilot: pilot.losses.means[0])
 
 
-def smooth_fit(context: Context, pilots: list[Pilot]) -> Floats:
+def smooth_fit(setup: Setup) -> Plan[Floats]:
     """The best smooth pilot, fitted on all rows. A forest would carry the noise into its fit."""
-    pilot = next((pilot for pilot in pilots if pilot.name != "forest"), None)
+    data, pilots = setup.data, (yield from once(try_pilots, setup))
+    pilot = next((pilot for pilot in pilots if type(pilot.model) is not RandomForestRegressor), None)
     if pilot is None:  # A class is too rare for any fold to do without its rows.
-        shares = np.bincount(context.data.target, context.data.weight_or_ones)
-        return np.tile(shares / shares.sum(), (context.data.n, 1))
-    data = replace(context.data, X=pilot.basis(_linear(context.design)))
-    study = Study(replace(context, data=data), pilot.scores.study.at(pilot.position))
-    fit = study.predict(0, data.X, ["proba" if data.n_classes else "values"])
-    return fit.values[0] if fit.proba is None else fit.proba[0]
+        shares = np.bincount(data.target, data.weight_or_ones)
+        return np.tile(shares / shares.sum(), (data.n, 1))
+    own = _setup_for(replace(data, X=pilot.basis(_linear(setup.design))), setup)
+    task = Task(branch=Candidate.plan(pilot.model, setup.seed).branches[0], needs=("output",))
+    [result] = yield from fit_all(predict_rows, [task], own, "pilot fit")
+    raise_first(result.failures)
+    assert result.predictions is not None
+    return result.predictions.values[0] if result.predictions.proba is None else result.predictions.proba[0]
+
+
+def _setup_for(data: Dataset, setup: Setup) -> Setup:
+    return Setup(data=data, n_input=setup.n_input, seed=setup.seed, runner=setup.runner, n_folds=5)
 
 
 def _candidates(data: Dataset) -> Iterator[tuple[str, Basis, Model, list[Setting]]]:

@@ -2,17 +2,18 @@
 
 import io
 import pickle
+import time
 import traceback
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cloudpickle
 import numpy as np
-from sklearn import config_context, get_config
+from sklearn import config_context
 
 from wiggleroom._parallel.isolation import limit_threads, own_jobs_only, recorded_warnings, replay
 from wiggleroom._parallel.progress import muted
@@ -22,52 +23,77 @@ class WorkerFailure(BrokenExecutor):
     """A worker or the cluster broke. That is no model's fault, so it ends the run."""
 
 
-@dataclass(eq=False)
-class Reply:
-    """How a task ended. Its error is a value here, so whatever a backend raises is the backend's own."""
+@dataclass(frozen=True, eq=False)
+class Job:
+    """One call, ``function(shared, task)``. Put the data in `shared`, and keep the task small.
 
-    outcome: Any = None
+    Attributes
+    ----------
+    label
+        What the progress line calls it. Jobs of one label are taken to last about as long as each other.
+    seconds
+        A guess at how long it lasts, until a job of its label has been timed.
+    rank
+        Jobs of a lower rank go first.
+    """
+
+    function: Callable[[Any, Any], Any]
+    shared: Any
+    task: Any
+    label: str
+    seconds: float = 0.0
+    rank: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Reply:
+    """How a job ended. Its error is a value here, so whatever a backend raises is the backend's own."""
+
+    seconds: float
+    result: Any = None
     error: Exception | None = None
-    warned: list[warnings.WarningMessage] = field(default_factory=list)
+    warned: Sequence[warnings.WarningMessage] = ()
 
     def open(self) -> Any:
-        """Warn, raise or return, as the task would have done in this process."""
+        """Warn, raise or return, as the job would have done in this process."""
         replay(self.warned)
         if self.error is not None:
             raise self.error
-        return self.outcome
+        return self.result
 
 
 @dataclass(frozen=True)
-class Errand:
-    """A function, with the settings of the thread that asked for it."""
+class Batch:
+    """Jobs that share their function and data, less that data, with the settings of the thread that asked."""
 
     function: Callable[[Any, Any], Any]
+    tasks: Sequence[Any]
     one_thread: bool
-    config: dict[str, Any] = field(default_factory=get_config)
+    config: dict[str, Any]
 
-    def run(self, shared: Any, task: Any) -> Reply:
-        with (
-            muted(),
-            config_context(**self.config),
-            limit_threads(self.one_thread),
-            own_jobs_only(),
-            recorded_warnings() as warned,
-        ):
-            try:
-                return Reply(outcome=self.function(shared, task), warned=warned)
-            except Exception as error:
-                return Reply(error=error, warned=warned)
+    def run(self, shared: Any) -> list[Reply]:
+        replies = []
+        with muted(), config_context(**self.config), limit_threads(self.one_thread):
+            for task in self.tasks:
+                with recorded_warnings() as warned:
+                    reply = call(self.function, shared, task)
+                replies.append(replace(reply, warned=warned))
+        return replies
 
-    def pack(self, tasks: Sequence[Any]) -> bytes:
-        """For `run_packed`. As bytes, lambdas reach any backend, and no backend looks inside a task."""
-        return dumps((self, tasks))
+
+def call(function: Callable[[Any, Any], Any], shared: Any, task: Any) -> Reply:
+    start = time.perf_counter()
+    try:
+        with own_jobs_only():
+            result = function(shared, task)
+    except Exception as error:
+        return Reply(time.perf_counter() - start, error=error)
+    return Reply(time.perf_counter() - start, result)
 
 
 def run_packed(shared: Any, packed: bytes) -> bytes:
-    """A pickled list of replies."""
-    errand, tasks = pickle.loads(packed)
-    replies = [errand.run(shared, task) for task in tasks]
+    """The pickled replies to a pickled `Batch`. As bytes, lambdas reach any backend."""
+    replies = pickle.loads(packed).run(shared)
     for error in (reply.error for reply in replies if reply.error is not None):
         error.add_note("In a worker:\n" + "".join(traceback.format_tb(error.__traceback__)))
     return dumps(replies)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import erf
 
 from wiggleroom._core.data import Dataset
-from wiggleroom._core.losses import Loss, Truth
+from wiggleroom._core.losses import BaseLoss, Need, Truth
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Floats
 
@@ -51,7 +51,7 @@ class Scheme(ABC):
     scale: Floats
     aligned = True
     max_skipped = 0.0
-    needs: tuple[str, ...] = ("values",)
+    needs: tuple[Need, ...] = ("values",)
 
     @abstractmethod
     def draw(self, rng: np.random.Generator) -> Draw: ...
@@ -95,7 +95,7 @@ class ReflectedNoise(AddedNoise):
 
 
 class _Labels(Scheme):
-    needs = ("any",)
+    needs: tuple[Need, ...] = ("output",)
     max_skipped = 0.5  # A draw may leave a rare class too few rows.
 
     def __init__(self, data: Dataset) -> None:
@@ -135,7 +135,7 @@ class DrawnLabels(_Labels):
 class LabelOptimism(DrawnLabels):
     """How much higher the summed loss would be on labels drawn afresh, for any loss (Efron 2004)."""
 
-    def __init__(self, data: Dataset, proba: Floats, loss: Loss) -> None:
+    def __init__(self, data: Dataset, proba: Floats, loss: BaseLoss) -> None:
         super().__init__(data, proba)
         self._loss, self.needs, self.aligned = loss, (loss.needs,), data.weight is None
         self._weight = data.weight_or_ones / data.weight_or_ones.mean()
@@ -149,7 +149,7 @@ class LabelOptimism(DrawnLabels):
         return -losses_by_class(self._loss, predictions, self._data)
 
 
-def losses_by_class(loss: Loss, predictions: Predictions, data: Dataset) -> Floats:
+def losses_by_class(loss: BaseLoss, predictions: Predictions, data: Dataset) -> Floats:
     """Settings x rows x classes: the loss if the row had been of that class."""
     truths = (Truth(np.full(data.n, code), data.classes, None) for code in range(data.n_classes))
-    return np.stack([loss.function(predictions, truth) for truth in truths], axis=2)
+    return np.stack([loss(predictions, truth) for truth in truths], axis=2)

@@ -1,0 +1,104 @@
+"""What a candidate's settings scored, whatever method scored them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+import numpy as np
+
+from wiggleroom._core.diagnostics import Diagnostic, merge
+from wiggleroom._core.loss_matrix import LossMatrix
+from wiggleroom._core.losses import BaseLoss
+from wiggleroom._core.predictions import Predictions
+from wiggleroom._core.results import Estimate
+from wiggleroom._core.splits import Fold
+from wiggleroom._core.types import Floats, Mask
+from wiggleroom._engine.scheduler import OutOfTime
+from wiggleroom._engine.task import FitResult
+
+# For a setting's position, the fit of its path on all rows. Handing these on saves fitting them again.
+Paths: TypeAlias = Mapping[int, FitResult]
+
+LEAVES_OUT_ROWS = ("loo", "alo", "oob")  # The methods that score each row by a fit without it alone.
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FoldScores:
+    """Each fold by itself, as `GridSearchCV` reports it. Arrays are settings x folds, with one a loss."""
+
+    folds: Sequence[Fold]
+    test: Sequence[Floats]
+    training: Sequence[Floats]
+    fit_seconds: Floats
+    score_seconds: Floats
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Evaluation:
+    """Arrays run over settings, and mappings are by position.
+
+    Attributes
+    ----------
+    matrices
+        One for each of `losses`. The first decides; the others are along for the ride.
+    predictions
+        Held-out predictions for all rows, of which only `predicted` hold any. None if the method has none.
+    criterion
+        Under a criterion, its values by its name, NaN where withheld; for "srm" also the ``"capacity"``
+        and the ``"training_error"`` that the bound starts from.
+    df
+        Those that the method had to estimate.
+    diagnostics, criterion_diagnostics, guards
+        What the fits showed, what concerns the criterion, and the reasons why a shortcut was not trusted.
+    common
+        Diagnostics that concern every setting.
+    """
+
+    method: str
+    losses: Sequence[BaseLoss]
+    matrices: Sequence[LossMatrix]
+    exact: bool = False
+    n_fits: int = 0
+    predictions: Predictions | None = None
+    predicted: Mask | None = None
+    by_fold: FoldScores | None = None
+    criterion: Mapping[str, Floats] = field(default_factory=dict)
+    df: Mapping[int, Estimate] = field(default_factory=dict)
+    paths: Paths = field(default_factory=dict)
+    failures: Mapping[int, Exception] = field(default_factory=dict)
+    diagnostics: Mapping[int, tuple[Diagnostic, ...]] = field(default_factory=dict)
+    criterion_diagnostics: Mapping[int, tuple[Diagnostic, ...]] = field(default_factory=dict)
+    guards: Mapping[int, Diagnostic] = field(default_factory=dict)
+    common: tuple[Diagnostic, ...] = ()
+
+    @property
+    def errors(self) -> Floats:
+        """Each setting's mean of the deciding loss; NaN if it has none."""
+        return self.matrices[0].means
+
+    @property
+    def is_unfinished(self) -> bool:
+        return any(isinstance(failure, OutOfTime) for failure in self.failures.values())
+
+    def matrix(self, loss: BaseLoss) -> LossMatrix | None:
+        return self.matrices[self.losses.index(loss)] if loss in self.losses else None
+
+    def why_no_error(self, position: int) -> Exception:
+        """For a setting whose error is NaN."""
+        loss = self.losses[0]
+        return self.failures.get(position) or ValueError(
+            f"The loss {loss.name!r} is undefined: {loss.why_undefined}."
+        )
+
+
+def formula_df(paths: Paths, n_settings: int) -> Floats:
+    """Each setting's df, NaN where no formula has given one. Along a long path they may be rough."""
+    return np.array(
+        [paths[each].formulas.df.get(each, np.nan) if each in paths else np.nan for each in range(n_settings)]
+    )
+
+
+def with_diagnostics(
+    diagnostics: Mapping[int, tuple[Diagnostic, ...]], more: Mapping[int, Sequence[Diagnostic]]
+) -> dict[int, tuple[Diagnostic, ...]]:
+    return {**diagnostics, **{each: merge(diagnostics.get(each, ()), found) for each, found in more.items()}}

@@ -1,0 +1,254 @@
+"""What a worker does with a task: fits a branch to a sample, by its path or else by real fits."""
+
+import time
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import nullcontext, suppress
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+
+from wiggleroom._core.data import Dataset, count_rows, take_rows
+from wiggleroom._core.diagnostics import Diagnostic, merge
+from wiggleroom._core.fitting import fit_in_place, last_step, solver_diagnostics
+from wiggleroom._core.losses import BaseLoss, Need, Truth
+from wiggleroom._core.predictions import Predictions
+from wiggleroom._core.types import Features, Floats, Ints, Model
+from wiggleroom._engine.candidate import Branch
+from wiggleroom._engine.steps import FittedSteps, SampleKey, fit_steps
+from wiggleroom._engine.task import FitResult, Task
+from wiggleroom._families.base import Declined, declining
+from wiggleroom._families.pipelines import Head, dissect, split_steps, with_last, with_steps
+from wiggleroom._parallel.isolation import own_jobs_only
+from wiggleroom._parallel.jobs import WorkerFailure
+
+
+class PathFit:
+    """The earlier steps of a branch, and its family's path behind them."""
+
+    def __init__(self, branch: Branch, data: Dataset, sample: SampleKey | None) -> None:
+        self._branch = branch
+        self.earlier, rest = _fit_earlier_steps(branch, data, sample)
+        self._rest = clone(rest)
+        self._anatomy = dissect(self._rest)
+        with solver_diagnostics() as found:
+            self.head = Head(self._anatomy, replace(data, X=self.earlier.X))
+            self.path = branch.family.fit(self._anatomy.last, branch.settings, self.head.data)
+        self.diagnostics = merge(self.earlier.diagnostics, found)
+
+    def predict(self, X: Features, name: str) -> Predictions:
+        """`name` is what all tasks on this sample call X."""
+        with declining():
+            X = self.earlier.transform(X, name)
+        return self.head.restore(self.path.predict(self.head.transform(X)))
+
+    def estimator(self, index: int) -> Model | None:
+        """The whole model fitted at one setting, if the path holds its last step."""
+        last = None if self._anatomy.target_stages else self.path.estimator(index)
+        return None if last is None else _whole(self._branch, self.earlier, with_last(self._rest, last))
+
+
+def predict_rows(data: Dataset, task: Task) -> FitResult:
+    """Fit every setting of the task's branch to its sample, and predict and score its rows."""
+    sample = data if task.target is None else data.with_target(task.target)
+    rows = {"test": task.rows}
+    if task.fold is not None:
+        training = task.fold.training_rows(data.n)
+        sample, rows = sample.take(training), {"test": task.fold.test}
+        if task.scores_training_rows:
+            rows["training"] = training
+    queries = {_name(each): data.X if each is None else take_rows(data.X, each) for each in rows.values()}
+    start = time.perf_counter()
+    # A redrawn y may leave a transformation's domain, as a negative one does the log's.
+    with nullcontext() if task.target is None else np.errstate(invalid="ignore", divide="ignore"):
+        result, predicted = _by_path(task, sample, queries, data.classes) or _by_real_fits(
+            task, sample, queries, data.classes
+        )
+    if not result.served:
+        return result
+    models, scored = list(result.models.values()), {}
+    try:
+        for side, each in rows.items():
+            truth, name = Truth.of(data, slice(None) if each is None else each), _name(each)
+            values = score(task.losses, predicted[name], truth, models, queries[name])
+            means = (loss.mean(found, truth) for loss, found in zip(task.losses, values, strict=True))
+            scored[side] = values if side == "test" else list(means)
+    except Exception as error:  # A user's scorer may refuse one model and take the next.
+        return replace(
+            result, served=(), models={}, failures={**result.failures, **dict.fromkeys(result.served, error)}
+        )
+    return replace(
+        result,
+        predictions=predicted[_name(rows["test"])],
+        losses=scored["test"],
+        training=scored.get("training", ()),
+        models={},
+        score_seconds=time.perf_counter() - start - result.fit_seconds,
+    )
+
+
+def fit_model(data: Dataset, task: Task) -> FitResult:
+    """The user's own model at the branch's one setting, fitted on all rows. Its failure is raised."""
+    branch, [position] = task.branch, task.branch.positions
+    earlier, rest = _fit_earlier_steps(branch, data, task.sample)
+    rest, diagnostics = _fit_rest(branch, 0, earlier, rest, data)
+    result = apply_model(_whole(branch, earlier, rest), data, task)
+    return replace(result, diagnostics={position: diagnostics}, n_fits=1)
+
+
+def apply_model(model: Model, data: Dataset, task: Task) -> FitResult:
+    """A model fitted on all rows, with what the task wants predicted and scored, if anything."""
+    [position] = task.branch.positions
+    if not task.all_needs:
+        return FitResult(served=[position], models={position: model})
+    X = data.X if task.rows is None else take_rows(data.X, task.rows)
+    predictions = predict_model(model, X, data.classes, data.classes, task.all_needs)
+    truth = Truth.of(data, slice(None) if task.rows is None else task.rows)
+    losses = score(task.losses, predictions, truth, [model], X)
+    means = [loss.mean(values, truth) for loss, values in zip(task.losses, losses, strict=True)]
+    return FitResult(served=[position], models={position: model}, predictions=predictions, training=means)
+
+
+def score(
+    losses: Sequence[BaseLoss], predictions: Predictions, truth: Truth, models: Sequence[Model], X: Features
+) -> list[Floats]:
+    """Each loss's values. `models` and X are only for a loss that needs the models themselves."""
+    return [
+        np.array([loss.of_model(model, X, truth) for model in models])
+        if loss.needs == "model"
+        else loss(predictions, truth)
+        for loss in losses
+    ]
+
+
+@own_jobs_only()
+def predict_model(
+    model: Model,
+    X: Features,
+    known: NDArray[Any] | None,
+    classes: NDArray[Any] | None,
+    needs: Collection[Need],
+) -> Predictions:
+    """What one fitted model, which saw the `known` labels, predicts in terms of `classes`."""
+    name, values = type(last_step(model)).__name__, np.asarray(model.predict(X))
+    if values.size != (n := count_rows(X)):
+        raise ValueError(f"{name}.predict gave shape {values.shape} for {n} rows; one value a row is needed.")
+    if classes is None or known is None:
+        return Predictions(values.astype(np.float64).reshape(1, n))
+    codes = np.minimum(np.searchsorted(known, values.ravel()), len(known) - 1)
+    if (known[codes] != values.ravel()).any():
+        raise ValueError(f"{name}.predict gave a label that is not in y.")
+
+    def output(method: str) -> Floats | None:
+        if not hasattr(model, method):
+            return None
+        columns = np.asarray(getattr(model, method)(X), dtype=np.float64)
+        if columns.ndim == 2 and columns.shape[1] == len(known):
+            columns = columns[:, np.argsort(getattr(model, "classes_", known))]
+        return columns[None]
+
+    proba = output("predict_proba") if set(needs) - {"values", "model"} else None
+    scores = output("decision_function") if "any" in needs or ("ranking" in needs and proba is None) else None
+    predictions = Predictions(codes[None], proba, scores).among(known, classes)
+    require_outputs(predictions, needs, name)
+    return predictions
+
+
+def require_outputs(predictions: Predictions, needs: Collection[Need], name: str) -> None:
+    """Refuse predictions that lack what a loss reads."""
+    if predictions.proba is None and "proba" in needs:
+        raise ValueError(f"{name} has no predict_proba, which this loss needs. Use loss='zero_one'.")
+    if predictions.proba is None and predictions.scores is None and "ranking" in needs:
+        raise ValueError(
+            f"AUC needs predict_proba, or a decision_function fitted on every class, and {name} gave neither."
+        )
+
+
+def _by_path(
+    task: Task, sample: Dataset, queries: Mapping[str, Features], classes: NDArray[Any] | None
+) -> tuple[FitResult, dict[str, Predictions]] | None:
+    """None if real fits must decide: they succeed, or fail in the model's own words."""
+    branch, start = task.branch, time.perf_counter()
+    if not branch.gains_from_path or "model" in task.all_needs:
+        return None
+    with suppress(Declined):
+        fit = PathFit(branch, sample, task.sample)
+        seconds = time.perf_counter() - start
+        predicted = {name: fit.predict(X, name).among(sample.classes, classes) for name, X in queries.items()}
+        with declining():
+            require_outputs(next(iter(predicted.values())), task.all_needs, branch.name)
+        diagnostics = dict.fromkeys(branch.positions, fit.diagnostics)
+        return FitResult(
+            served=branch.positions, diagnostics=diagnostics, n_fits=1, fit_seconds=seconds
+        ), predicted
+    return None
+
+
+def _by_real_fits(
+    task: Task, sample: Dataset, queries: Mapping[str, Features], classes: NDArray[Any] | None
+) -> tuple[FitResult, dict[str, Predictions]]:
+    branch, needs, start = task.branch, task.all_needs, time.perf_counter()
+    earlier, unfitted = _fit_earlier_steps(branch, sample, task.sample)
+    seconds, parts, failures, diagnostics, models = time.perf_counter() - start, {}, {}, {}, {}
+    for index, position in enumerate(branch.positions):
+        try:
+            start = time.perf_counter()
+            rest, diagnostics[position] = _fit_rest(branch, index, earlier, unfitted, sample)
+            seconds += time.perf_counter() - start
+            parts[position] = {
+                name: predict_model(
+                    rest, _lent(earlier.transform(X, name), earlier, branch), sample.classes, classes, needs
+                )
+                for name, X in queries.items()
+            }
+            if "model" in needs:
+                models[position] = _whole(branch, earlier, rest)
+        except WorkerFailure:
+            raise
+        except Exception as error:  # A user's model may raise anything, and the other settings go on.
+            failures[position] = error
+    result = FitResult(
+        served=list(parts),
+        failures=failures,
+        diagnostics=diagnostics,
+        models=models,
+        n_fits=len(branch.positions),
+        fit_seconds=seconds,
+    )
+    return result, {
+        name: Predictions.stack([each[name] for each in parts.values()]) for name in queries if parts
+    }
+
+
+def _fit_earlier_steps(branch: Branch, data: Dataset, sample: SampleKey | None) -> tuple[FittedSteps, Model]:
+    """The fitted first steps, and the unfitted rest of the model. If a step fails, the rest is the whole."""
+    steps, rest = split_steps(branch.model)
+    if sample is not None:
+        with suppress(Exception):  # The pipeline's own fit will say what is wrong.
+            return fit_steps(steps, branch.step_keys, data, sample), rest if steps else branch.model
+    return FittedSteps((), data.X), branch.model
+
+
+def _fit_rest(
+    branch: Branch, index: int, earlier: FittedSteps, unfitted: Model, data: Dataset
+) -> tuple[Model, tuple[Diagnostic, ...]]:
+    rest = branch.at(index, unfitted)
+    found = fit_in_place(rest, replace(data, X=_lent(earlier.X, earlier, branch)))
+    return rest, merge(earlier.diagnostics, found)
+
+
+def _lent(X: Features, earlier: FittedSteps, branch: Branch) -> Features:
+    """Shared steps' output, copied for a model that we do not know to leave its input alone."""
+    return deepcopy(X) if earlier.steps and not branch.sees_through else X
+
+
+def _whole(branch: Branch, earlier: FittedSteps, rest: Model) -> Model:
+    """It gets its own copy of the steps, since fitting a pipeline again changes them in place."""
+    return with_steps(branch.model, deepcopy(earlier.steps), rest) if earlier.steps else rest
+
+
+def _name(rows: Ints | None) -> str:
+    return "all rows" if rows is None else str(hash(rows.tobytes()))

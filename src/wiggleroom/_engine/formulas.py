@@ -1,0 +1,125 @@
+"""What a worker does to learn all that one fit of a branch's path on every row can tell."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from wiggleroom._core.data import Dataset, take_rows
+from wiggleroom._core.design import count_columns
+from wiggleroom._core.diagnostics import Diagnostic
+from wiggleroom._core.losses import Truth
+from wiggleroom._core.types import Features, Ints
+from wiggleroom._engine.fits import PathFit, require_outputs
+from wiggleroom._engine.task import FitResult, Formulas, Task
+from wiggleroom._families.base import Declined, Shortcut, declining, dense_matrix
+from wiggleroom._families.steps import Learns
+
+# Rows of higher leverage than this are refitted.
+LEVERAGE_BEHIND_LEARNED_STEPS = 0.5
+LEVERAGE_IN_APPROXIMATIONS = 0.9
+LEVERAGE_NEAR_ONE = 1 - 1e-5
+OUTLYING_SHARE = 0.75  # Without a row that holds this much of a column's variance, its scale would halve.
+MAX_OUTLIERS = 3
+
+AUDIT_ROWS = 1000
+
+LEARNED_FEATURES = Diagnostic(
+    "learned-features",
+    "An earlier step learns its features from the rows, so it suits them better than new ones, which a "
+    "one-fit estimate cannot see.",
+)
+
+
+def audit_rows(n: int) -> Ints:
+    return np.arange(0, n, -(-n // AUDIT_ROWS))
+
+
+def apply_formulas(data: Dataset, task: Task) -> FitResult:
+    """If the task has losses, it also tries the family's shortcut for left-out rows."""
+    branch, result = task.branch, FitResult(n_fits=1)
+    try:
+        fit = PathFit(branch, data, task.sample)
+        result = _describe(fit, data, task)
+        if task.losses:
+            result = _leave_out(result, fit, data, task)
+    except Declined as error:
+        return replace(result, formulas=replace(result.formulas, reason=str(error)))
+    best = (
+        int(np.nan_to_num(result.losses[0] @ data.weight_or_ones, nan=np.inf).argmin()) if task.losses else 0
+    )
+    # Folds may pick another setting. A solver's fits are only coefficients, so all of those are kept.
+    kept = range(len(branch.settings)) if branch.family.own_solver else [best]
+    models = {branch.positions[index]: fit.estimator(index) for index in kept}
+    return replace(
+        result, models={position: model for position, model in models.items() if model is not None}
+    )
+
+
+def _describe(fit: PathFit, data: Dataset, task: Task) -> FitResult:
+    branch, found = task.branch, fit.path.diagnostics()
+    formulas = Formulas(n_columns=count_columns(fit.head.data.X))
+    with suppress(Declined):
+        if branch.sees_through and (df := fit.path.df()) is not None:
+            by_position = dict(zip(branch.positions, map(float, df), strict=True))
+            formulas = replace(formulas, df=by_position, df_is_rough=fit.path.df_is_rough())
+    with suppress(Declined):
+        if branch.family.own_solver:
+            audit = fit.predict(take_rows(data.X, audit_rows(data.n)), "audit rows")
+            optimum = {position: audit[index : index + 1] for index, position in enumerate(branch.positions)}
+            formulas = replace(formulas, optimum=optimum)
+    diagnostics = {
+        position: (*fit.diagnostics, found[index]) if index in found else fit.diagnostics
+        for index, position in enumerate(branch.positions)
+    }
+    return FitResult(served=branch.positions, diagnostics=diagnostics, formulas=formulas, n_fits=1)
+
+
+def _leave_out(result: FitResult, fit: PathFit, data: Dataset, task: Task) -> FitResult:
+    branch, learns = task.branch, task.branch.anatomy.learns
+    held = fit.head.review(fit.path.held_out(), fit.earlier.steps, data.X)
+    with declining(), np.errstate(all="ignore"):  # Rows of leverage 1 hold any value until they are refitted.
+        require_outputs(held.predictions, task.all_needs, branch.name)
+        predictions = fit.head.restore(held.predictions)
+        losses = [loss(predictions, Truth.of(data)) for loss in task.losses]
+    shortcut: Shortcut = "alo" if held.method == "loo" and learns else held.method
+    guards = {branch.positions[index]: guard for index, guard in held.guards.items()}
+    if learns == Learns.STRUCTURE:
+        guards = dict.fromkeys(branch.positions, LEARNED_FEATURES) | guards
+    limit = LEVERAGE_NEAR_ONE if shortcut == "loo" else LEVERAGE_IN_APPROXIMATIONS
+    limit = LEVERAGE_BEHIND_LEARNED_STEPS if learns else limit
+    suspects, n_broken = {}, {}
+    for position, leverage in zip(
+        branch.positions, () if held.leverage is None else held.leverage, strict=False
+    ):
+        if (rows := np.flatnonzero(~(leverage <= limit))).size:
+            suspects[position] = rows[np.argsort(-np.nan_to_num(leverage[rows], nan=1), kind="stable")]
+            n_broken[position] = int(np.sum(~(leverage[rows] <= LEVERAGE_NEAR_ONE)))
+    rescaled = learns == Learns.SUMMARIES and held.leverage is not None
+    formulas = replace(
+        result.formulas,
+        shortcut=shortcut,
+        guards=guards,
+        suspects=suspects,
+        n_broken=n_broken,
+        outliers=_outliers(fit.head.data.X) if rescaled else (),
+        unscored=held.unscored,
+    )
+    return replace(result, predictions=predictions, losses=losses, formulas=formulas)
+
+
+def _outliers(X: Features) -> list[int]:
+    """The rows that hold most of a column's spread. One that holds all of it is a category seen once."""
+    try:
+        X = dense_matrix(X)
+    except Declined:
+        return []
+    n, mean = len(X), X.mean(axis=0)
+    farthest = np.maximum(X.max(axis=0) - mean, mean - X.min(axis=0))
+    with np.errstate(all="ignore"):
+        shares = farthest**2 * n / (n - 1) / (np.einsum("rc,rc->c", X, X) - n * mean**2)
+    # A scaler leaves its outlier nearly a unit out, or more. A spline's outermost column stays well below.
+    columns = np.flatnonzero((shares > OUTLYING_SHARE) & (shares < 1 - 1e-9) & (farthest > 0.8))
+    columns = columns[np.argsort(-shares[columns], kind="stable")]
+    return pd.unique(np.abs(X[:, columns] - mean[columns]).argmax(axis=0))[:MAX_OUTLIERS].tolist()

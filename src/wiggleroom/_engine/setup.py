@@ -1,0 +1,172 @@
+"""The checked arguments of one call, which all its candidates and methods share."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any, TypeVar
+from uuid import uuid4
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wiggleroom._core.data import Dataset, check_data, check_features, count_rows
+from wiggleroom._core.design import count_columns, numeric_design
+from wiggleroom._core.diagnostics import Diagnostic
+from wiggleroom._core.duplicates import duplicate_diagnostics
+from wiggleroom._core.fitting import draw_seed
+from wiggleroom._core.options import check_time_limit
+from wiggleroom._core.results import Estimate
+from wiggleroom._core.splits import check_splits
+from wiggleroom._core.types import Features, Floats, Ints
+from wiggleroom._engine import scheduler
+from wiggleroom._engine.scheduler import Plan
+from wiggleroom._engine.steps import forget_steps
+from wiggleroom._parallel.runner import Runner
+
+SMALL_TABLE_CELLS = 100_000
+MIN_ROUND = 16
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Setup:
+    """The rows, how to resample them, and what to judge by.
+
+    Attributes
+    ----------
+    n_input
+        Rows in the user's input, of which `data` may hold fewer.
+    cv
+        As the user gave it, or None.
+    n_folds
+        The folds to use without `cv`.
+    n_settings
+        All that the choice is among, since a VC bound must hold for them together.
+    deadline
+        When time is up, on the clock of `time.monotonic`.
+    scores_training_rows
+        Whether each fold is scored on its training rows too.
+    keeps_steps
+        Whether fitted steps are worth keeping, because others will want them later.
+    file_rows
+        If the input came from a file, each row's number there.
+    """
+
+    data: Dataset
+    n_input: int
+    seed: int
+    runner: Runner
+    method: str = "auto"
+    criterion: str = "error"
+    cv: Any = None
+    n_folds: int = 10
+    test_size: float = 0.25
+    n_resamples: int | None = None
+    noise_variance: float | None = None
+    n_settings: int = 1
+    deadline: float | None = None
+    scores_training_rows: bool = False
+    keeps_steps: bool = False
+    file_rows: Ints | None = None
+
+    @classmethod
+    def check(
+        cls,
+        X: Features,
+        y: ArrayLike,
+        *,
+        classify: bool,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
+        random_state: Any,
+        n_jobs: int | None,
+        progress: bool,
+        method: str = "auto",
+        criterion: str = "error",
+        cv: Any = None,
+        n_resamples: int | None = None,
+        noise_variance: float | Estimate | None = None,
+        time_limit: float | None = None,
+    ) -> "Setup":
+        """From the arguments of a public function. The clock of `time_limit` starts here."""
+        check_time_limit(time_limit)
+        deadline = None if time_limit is None else time.monotonic() + time_limit
+        X = check_features(X)
+        data = check_data(X, y, classify=classify, sample_weight=sample_weight, groups=groups)
+        if n_resamples is not None and not (isinstance(n_resamples, Integral) and n_resamples >= 2):
+            raise ValueError(f"n_resamples must be a whole number of at least 2; got {n_resamples!r}.")
+        if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs != 0):
+            raise ValueError(f"n_jobs must be a number of processes, or -1 for all cores; got {n_jobs!r}.")
+        return cls(
+            data=data,
+            n_input=count_rows(X),
+            seed=draw_seed(random_state),
+            runner=Runner(n_jobs, progress, one_thread=data.n * count_columns(X) <= SMALL_TABLE_CELLS),
+            method=method,
+            criterion=criterion,
+            cv=check_splits(cv, count_rows(X)),
+            n_resamples=n_resamples,
+            noise_variance=None if noise_variance is None else _check_variance(noise_variance, classify),
+            deadline=deadline,
+        )
+
+    def run(self, plan: Plan[T]) -> T:
+        """Carry out a plan on this call's workers, within its time limit."""
+        try:
+            return scheduler.run(plan, self.runner, self.deadline)
+        finally:
+            forget_steps(self.key)
+
+    @property
+    def leaves_out_rows(self) -> bool:
+        """Whether shortcuts that leave out single rows are allowed."""
+        return self.cv is None and self.data.groups is None
+
+    @property
+    def is_late(self) -> bool:
+        return self.deadline is not None and time.monotonic() >= self.deadline
+
+    def name_row(self, position: int) -> str:
+        """Where the user finds this row of the input."""
+        if self.file_rows is None:
+            return f"position {position}, counting from 0"
+        return f"data row {self.file_rows[position]}"
+
+    def by_input_row(self, values: Floats, rows: Ints) -> Floats:
+        """The `values` of these rows of `data`, placed among all rows of the input. The rest are NaN."""
+        placed = np.full((self.n_input, *values.shape[1:]), np.nan, dtype=values.dtype)
+        placed[self.data.rows[rows]] = values
+        return placed
+
+    def in_rounds(self, resamples: Sequence[int]) -> Iterator[Sequence[int]]:
+        """As many resamples at a time as keep the workers busy. Only a round's results are in memory."""
+        size = max(MIN_ROUND, self._n_workers)
+        return (resamples[start : start + size] for start in range(0, len(resamples), size))
+
+    @cached_property
+    def key(self) -> str:
+        """Tells this call's rows from any other's, also in a worker."""
+        return uuid4().hex
+
+    @cached_property
+    def design(self) -> Floats:
+        return numeric_design(self.data.X)
+
+    @cached_property
+    def duplicates(self) -> tuple[Diagnostic, ...]:
+        return duplicate_diagnostics(self.data)
+
+    @cached_property
+    def _n_workers(self) -> int:
+        return self.runner.count_workers()
+
+
+def _check_variance(given: float | Estimate, classify: bool) -> float:
+    if not (isinstance(given, Real | Estimate) and 0 < float(given) < np.inf):
+        raise ValueError(f"noise_variance must be a positive number; got {given!r}.")
+    if classify:
+        raise ValueError("noise_variance is for regression. A classifier's noise follows from its classes.")
+    return float(given)

@@ -1,0 +1,135 @@
+"""Fits the earlier steps of pipelines once a sample, for all the settings and candidates that share them.
+
+Each process keeps its own fitted steps, since their output may be far larger than the table itself.
+"""
+
+import hashlib
+import io
+import threading
+from collections.abc import Hashable, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from types import FunctionType
+from typing import Any
+from uuid import uuid4
+
+import cloudpickle
+from scipy import sparse
+from sklearn.base import clone
+
+from wiggleroom._core.data import Dataset, count_rows
+from wiggleroom._core.design import count_columns
+from wiggleroom._core.diagnostics import Diagnostic, merge
+from wiggleroom._core.fitting import solver_diagnostics
+from wiggleroom._core.types import Features, Model
+from wiggleroom._families.pipelines import fit_step
+
+MAX_KEPT_BYTES = 150_000_000  # Beside the steps that the latest task used.
+
+
+@dataclass(frozen=True)
+class SampleKey:
+    """Names the sample that steps are fitted to. Unless `is_kept`, they go when another sample comes."""
+
+    call: str
+    rows: int | None
+    target: int | None
+    is_kept: bool = field(compare=False)
+
+
+@dataclass(frozen=True, eq=False)
+class FittedSteps:
+    """The first steps of a pipeline, with what they made of the training rows. Never change either."""
+
+    steps: tuple[Model, ...]
+    X: Features
+    diagnostics: tuple[Diagnostic, ...] = ()
+    _outputs: dict[str, Features] = field(default_factory=dict)
+
+    def transform(self, X: Features, name: str) -> Features:
+        """What the steps make of X, which every task on this sample knows by the same `name`."""
+        if not self.steps:
+            return X
+        if name not in self._outputs:
+            for step in self.steps:
+                X = step.transform(X)
+            self._outputs[name] = X
+        return self._outputs[name]
+
+
+@dataclass(eq=False)
+class _Entry:
+    is_kept: bool
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    fitted: FittedSteps | None = None
+    n_bytes: int = 0
+
+
+_lock = threading.Lock()
+_entries: dict[tuple[SampleKey, Hashable], _Entry] = {}  # The least recently used come first.
+
+
+def step_keys(steps: Sequence[Model]) -> tuple[bytes, ...]:
+    """For each unfitted step, a key that is equal only where it and all before it are the same."""
+    keys = [b""]
+    for step in steps:
+        file = io.BytesIO()
+        try:
+            _Fingerprinter(file).dump(step)
+        except Exception:  # What cannot be pickled is shared with nothing.
+            file.write(uuid4().bytes)
+        keys.append(hashlib.sha256(keys[-1] + file.getvalue()).digest())
+    return tuple(keys[1:])
+
+
+def fit_steps(steps: Sequence[Model], keys: Sequence[bytes], data: Dataset, sample: SampleKey) -> FittedSteps:
+    """Copies of the `steps` fitted to `data`, which is the `sample`. A step's failure is raised."""
+    _make_room(sample, keys)
+    return _fetch(steps, keys, data, sample)
+
+
+def forget_steps(call: str) -> None:
+    """Free what this process holds of one call."""
+    with _lock:
+        for key in [key for key in _entries if key[0].call == call]:
+            del _entries[key]
+
+
+def _fetch(steps: Sequence[Model], keys: Sequence[bytes], data: Dataset, sample: SampleKey) -> FittedSteps:
+    if not steps:
+        return FittedSteps((), data.X)
+    with _lock:
+        entry = _entries.pop((sample, keys[-1]), None) or _Entry(sample.is_kept)
+        _entries[sample, keys[-1]] = entry
+    with entry.lock:
+        if entry.fitted is None:
+            before, step = _fetch(steps[:-1], keys[:-1], data, sample), clone(steps[-1])
+            with solver_diagnostics() as found:
+                X = fit_step(step, replace(data, X=deepcopy(before.X) if before.steps else before.X))
+            entry.n_bytes = 2 * _count_bytes(X)  # It will hold what it makes of other rows too.
+            entry.fitted = FittedSteps((*before.steps, step), X, merge(before.diagnostics, found))
+        return entry.fitted
+
+
+def _make_room(sample: SampleKey, wanted: Sequence[bytes]) -> None:
+    with _lock:
+        others = [key for key in _entries if key[0] != sample or key[1] not in wanted]
+        total = 0
+        for key in reversed(others):
+            entry = _entries[key]
+            if (entry.is_kept or key[0] == sample) and total + entry.n_bytes <= MAX_KEPT_BYTES:
+                total += entry.n_bytes
+            else:
+                del _entries[key]
+
+
+def _count_bytes(X: Features) -> int:
+    """Raises for an iterator, which could be read only once."""
+    return 12 * X.nnz if sparse.issparse(X) else 8 * count_rows(X) * count_columns(X)
+
+
+class _Fingerprinter(cloudpickle.Pickler):
+    """Knows functions and classes by identity, so that their code and globals are never copied."""
+
+    def persistent_id(self, value: Any) -> int | None:
+        return id(value) if isinstance(value, type | FunctionType) else None

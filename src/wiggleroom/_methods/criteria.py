@@ -1,0 +1,169 @@
+"""Information criteria with effective degrees of freedom, withheld where they would mislead."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from wiggleroom._core import likelihoods
+from wiggleroom._core.criteria import CRITERIA, LIKELIHOOD_CRITERIA, gcv, likelihood_criteria, mallows_cp
+from wiggleroom._core.data import Dataset
+from wiggleroom._core.design import count_columns
+from wiggleroom._core.diagnostics import Diagnostic, merge
+from wiggleroom._core.fitting import will_offer
+from wiggleroom._core.likelihoods import Likelihood, Misfit, is_rounding
+from wiggleroom._core.predictions import Predictions
+from wiggleroom._core.results import Criteria, Estimate
+from wiggleroom._core.types import Floats
+from wiggleroom._engine.candidate import Branch, Candidate
+from wiggleroom._engine.evaluation import Paths
+from wiggleroom._engine.scheduler import Plan
+from wiggleroom._engine.setup import Setup
+from wiggleroom._engine.task import FitResult
+from wiggleroom._families.likelihoods import regression_likelihood
+from wiggleroom._families.pipelines import TargetMap, dissect
+from wiggleroom._methods.noise import noise_of
+from wiggleroom._methods.paths import fit_diagnostics
+
+MAX_DF_SHARE = 0.5  # Of the rows. Past it, a likelihood gains faster than AIC and BIC charge.
+STEP = 1e-5
+
+NO_PRIOR = Diagnostic(
+    "no-prior", "DIC needs a flat or Gaussian prior on the coefficients, and there is none."
+)
+
+
+def likelihood_of(branch: Branch, data: Dataset) -> Likelihood:
+    """A regressor that we do not know gets the Gaussian."""
+    if data.n_classes:
+        return (
+            likelihoods.CATEGORICAL
+            if will_offer(branch.model, "predict_proba")
+            else likelihoods.NO_LIKELIHOOD
+        )
+    return regression_likelihood(branch.model) or likelihoods.GAUSSIAN
+
+
+def criteria_of(
+    candidate: Candidate,
+    setup: Setup,
+    position: int,
+    fit: Predictions,
+    df: Estimate,
+    paths: Paths,
+    final: FitResult | None = None,
+) -> Plan[Criteria]:
+    """One setting's criteria, from its `fit` to the training rows and the paths of `branches_to_inspect`.
+
+    Cp, which may need the noise variance, is left out if another criterion is what ranks.
+    """
+    data, branch, last = setup.data, candidate.branch_of(position), dissect(candidate.at(position)).last
+    likelihood, own_prior = likelihood_of(branch, data), branch.family.prior(last)
+    prior, responses = own_prior if branch.sees_through else None, max(data.n_classes - 1, 1)
+    misfit = likelihood.misfit(
+        fit, data, partial(_rescale, branch, data) if branch.anatomy.target_stages else None
+    )
+    diagnostics = [
+        *df.diagnostics,
+        *fit_diagnostics(candidate, setup, position, paths, final),
+        *_misfit_diagnostics(misfit, branch, data),
+    ]
+    log_likelihood, deviance = misfit.log_likelihood, misfit.deviance
+    if own_prior == "flat" and any(each.code == "separation" for each in diagnostics):
+        log_likelihood = deviance = None
+    # A regression on a table of counts may have a parameter a row. Any other model is then memorizing.
+    saturated = df.value > MAX_DF_SHARE * responses * (max(data.n, misfit.n) if prior else data.n)
+    withheld = saturated and prior != "flat"  # R gives them for maximum likelihood, and so do we.
+    if saturated and log_likelihood is not None:
+        verdict = "They are withheld." if withheld else "Prefer AICc, or a held-out error."
+        message = f"With {df.value:.3g} df on {data.n} rows, AIC and BIC charge too little. {verdict}"
+        diagnostics.append(Diagnostic("near-interpolation", message))
+
+    values: dict[str, float | None] = dict.fromkeys(CRITERIA)
+    if log_likelihood is not None and not withheld:
+        offered = paths[position].formulas.n_columns if position in paths and branch.sees_through else 0
+        values |= likelihood_criteria(
+            log_likelihood,
+            df.value,
+            misfit.n,
+            gaussian=likelihood.n_dispersions > 0,
+            n_columns=offered or count_columns(data.X),  # After any expansion, and before any selection.
+            intercept_df=responses * branch.family.has_intercept(last),
+        )
+        if prior is None:
+            values["dic"] = None
+    if deviance is not None:
+        total = float(data.weight_or_ones.sum())
+        if not (saturated and misfit.diagnostic and misfit.diagnostic.code == "near-interpolation"):
+            values["gcv"] = gcv(deviance, df.value, total, data.n)
+        if likelihood.dispersion is not None:
+            values["cp"] = mallows_cp(deviance, df.value, total, likelihood.dispersion)
+        elif setup.criterion in ("error", "cp"):
+            noise = yield from noise_of(setup)
+            if not is_rounding(noise.value * data.n, data):
+                values["cp"] = mallows_cp(deviance, df.value, total, noise.value)
+                diagnostics += noise.diagnostics
+    return Criteria(
+        log_likelihood=log_likelihood,
+        likelihood=likelihood.name,
+        df=df.value,
+        n=misfit.n,
+        diagnostics=merge(diagnostics),
+        **values,
+    )
+
+
+def explain_dic(criteria: Criteria) -> Criteria:
+    """With the reason why DIC alone is missing, for where it is shown."""
+    if criteria.dic is not None or criteria.aic is None:
+        return criteria
+    return replace(criteria, diagnostics=(*criteria.diagnostics, NO_PRIOR))
+
+
+def check_comparable(candidates: Iterable[Candidate], setup: Setup) -> None:
+    """A density and a probability of counts are in different units, and so are their deviances."""
+    if setup.criterion not in CRITERIA:
+        return
+    found = {
+        likelihood_of(branch, setup.data): branch.name for each in candidates for branch in each.branches
+    }
+    if setup.criterion in LIKELIHOOD_CRITERIA:
+        found.pop(likelihoods.NO_LIKELIHOOD, None)
+    counts = [name for likelihood, name in found.items() if likelihood.of_counts]
+    densities = [name for likelihood, name in found.items() if not likelihood.of_counts]
+    if counts and densities:
+        raise ValueError(
+            f"{setup.criterion} cannot rank a count likelihood ({counts[0]}) against a density "
+            f"({densities[0]}). Use criterion='error', which scores both with one loss."
+        )
+
+
+def _misfit_diagnostics(misfit: Misfit, branch: Branch, data: Dataset) -> list[Diagnostic]:
+    found = [] if misfit.diagnostic is None else [misfit.diagnostic]
+    if not data.n_classes and regression_likelihood(branch.model) is None:
+        message = (
+            f"The loss that {branch.name} fits is not known, so its criteria assume Gaussian noise. If it "
+            "models counts, quantiles or skewed amounts, rank by error."
+        )
+        found.append(Diagnostic("assumed-likelihood", message))
+    if misfit.n < data.n / 2:
+        message = (
+            f"Weights are frequencies here, and they sum to {misfit.n:.3g} on {data.n} rows, so the criteria "
+            "see too little data. Scale them to sum to the number of observations."
+        )
+        found.append(Diagnostic("small-weights", message))
+    return found
+
+
+def _rescale(branch: Branch, data: Dataset, fit: Floats) -> tuple[Floats, Floats, float]:
+    """y and the fit on the scale that the model was fitted on, and the log of the Jacobian, or else NaN."""
+    y, jacobian = data.y, 0.0
+    for stage in branch.anatomy.target_stages:
+        target_map = TargetMap(stage, y)
+        step = STEP * (y if y.min() > 0 else np.maximum(np.abs(y), y.std() / 1000))
+        with np.errstate(all="ignore"):
+            slopes = (target_map.forward(y + step) - target_map.forward(y - step)) / (2 * step)
+            jacobian += float(np.log(np.abs(slopes)).sum()) if target_map.is_smooth else np.nan
+            y, fit = target_map.forward(y), target_map.forward(fit)
+    return y, fit, jacobian

@@ -1,0 +1,108 @@
+"""Effective degrees of freedom: the summed covariance of fit and y, over the variance of the noise."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from wiggleroom._core.diagnostics import merge
+from wiggleroom._core.results import Estimate
+from wiggleroom._core.types import Floats
+from wiggleroom._engine.candidate import Candidate
+from wiggleroom._engine.evaluation import Paths
+from wiggleroom._engine.scheduler import OutOfTime, Plan, once
+from wiggleroom._engine.setup import Setup
+from wiggleroom._engine.task import FitResult
+from wiggleroom._methods.noise import noise_of, smooth_mean
+from wiggleroom._methods.paths import fit_diagnostics, fit_paths, needs_audit
+from wiggleroom._methods.schemes import AddedNoise, DrawnLabels, LabelFlips, ReflectedNoise, Scheme
+from wiggleroom._methods.simulation import simulate
+
+PERTURBATION = 0.5  # Of the noise's standard deviation. A tiny step would miss the cost of a discrete search.
+
+
+def estimate_df(
+    candidate: Candidate, setup: Setup, positions: Collection[int], paths: Paths
+) -> Plan[dict[int, Estimate | Exception]]:
+    """Each setting's df, or why it has none: by formula where there is one, and else by simulation."""
+    exact = yield from df_by_formula(candidate, setup, positions, paths)
+    rest = [position for position in positions if position not in exact]
+    if not rest:
+        return dict(exact)
+    return {**exact, **(yield from df_by_simulation(candidate, setup, rest, default_simulation(setup)))}
+
+
+def default_simulation(setup: Setup) -> str:
+    return "label_flips" if setup.data.n_classes else "perturbation"
+
+
+def df_by_formula(
+    candidate: Candidate, setup: Setup, positions: Collection[int], paths: Paths
+) -> Plan[dict[int, Estimate]]:
+    """Those of the settings that have one. Where a long path cut corners, each is fitted again alone."""
+    branches = [branch for branch in candidate.branches_with_df if set(branch.positions) & set(positions)]
+    paths = yield from fit_paths(candidate, setup, branches, paths)
+    rough = [position for position in positions if position in paths and paths[position].formulas.df_is_rough]
+    alone = [branch for position in rough for branch in candidate.branches_for([position])]
+    paths = {**paths, **(yield from fit_paths(candidate, setup, alone, {}))}
+    values = {each: paths[each].formulas.df.get(each, np.nan) for each in positions if each in paths}
+    return {
+        position: Estimate(value=value, standard_error=0.0, method="exact", exact=True, n_fits=1)
+        for position, value in values.items()
+        if not np.isnan(value)
+    }
+
+
+def df_by_simulation(
+    candidate: Candidate, setup: Setup, positions: Collection[int], method: str, center: Floats | None = None
+) -> Plan[dict[int, Estimate | Exception]]:
+    """`center` is the true mean of y, or the true probabilities, if known."""
+    if setup.is_late and setup.criterion == "error" and setup.method not in ("gcv", "covariance"):
+        raise OutOfTime
+    scheme = yield from (once(_scheme, setup, method) if center is None else _scheme(setup, method, center))
+    results = yield from simulate(candidate, setup, positions, scheme, method)
+    failed = [position for position in positions if isinstance(results[position], Exception)]
+    if (
+        failed
+        and isinstance(scheme, AddedNoise)
+        and method != "residual_bootstrap"
+        and setup.data.y.min() >= 0
+    ):
+        results |= yield from simulate(
+            candidate, setup, failed, ReflectedNoise(scheme.center, scheme.spread), method
+        )
+    return results
+
+
+def with_fit_diagnostics(
+    df: Estimate, candidate: Candidate, setup: Setup, position: int, paths: Paths, final: FitResult | None
+) -> Estimate:
+    """`df`, with what the fits behind it showed. `final` is the setting's refit, which an audit needs."""
+    paths = paths if df.exact else {}
+    found = fit_diagnostics(
+        candidate, setup, position, paths, final if needs_audit(position, paths) else None
+    )
+    return replace(df, diagnostics=merge(df.diagnostics, found))
+
+
+def _scheme(setup: Setup, method: str, center: Floats | None = None) -> Plan[Scheme]:
+    data = setup.data
+    if data.n_classes:
+        if method == "label_flips":
+            return LabelFlips(data)
+        if method == "parametric_bootstrap":
+            return DrawnLabels(data, (yield from smooth_mean(setup)) if center is None else center)
+        raise ValueError(f"method={method!r} is for regressors. Use 'label_flips' or 'parametric_bootstrap'.")
+    if method == "label_flips":
+        raise ValueError("method='label_flips' is for classifiers. Use 'perturbation'.")
+    weight = data.weight_or_ones
+    # A table with no noise still needs some to measure by.
+    least = 1e-6 * (np.var(data.y) or max(data.y[0] ** 2, 1.0)) * weight.mean()
+    spread = np.sqrt(max((yield from noise_of(setup)).value, least) / weight)
+    if method == "perturbation":
+        return AddedNoise(data.y, PERTURBATION * spread)
+    center = (yield from smooth_mean(setup)) if center is None else center
+    residuals = (data.y - center) * np.sqrt(weight)
+    if method == "parametric_bootstrap" or not residuals.std():
+        return AddedNoise(center, spread)
+    return AddedNoise(center, spread, (residuals - residuals.mean()) / residuals.std())

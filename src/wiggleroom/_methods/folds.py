@@ -1,0 +1,196 @@
+"""Errors by refitting on folds."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from wiggleroom._core.data import Dataset
+from wiggleroom._core.diagnostics import Diagnostic
+from wiggleroom._core.loss_matrix import LossMatrix
+from wiggleroom._core.losses import BaseLoss, Truth
+from wiggleroom._core.predictions import Predictions
+from wiggleroom._core.splits import Fold, is_ordered
+from wiggleroom._core.types import Floats, Ints
+from wiggleroom._engine.candidate import Branch, Candidate
+from wiggleroom._engine.evaluation import Evaluation, FoldScores
+from wiggleroom._engine.fits import predict_rows
+from wiggleroom._engine.scheduler import OutOfTime, Plan, result_in_hand, together
+from wiggleroom._engine.setup import Setup
+from wiggleroom._engine.task import FitResult, Task, fit_all, summed
+
+SPLIT_GROUPS = Diagnostic(
+    "split-groups",
+    "The splitter puts rows of one group on both sides of a split, so the error is not that of a new group. "
+    "Pass a number as cv, or a splitter such as GroupKFold.",
+)
+
+Scored = tuple[int, FitResult]  # A fold's number, and what one branch gave on it.
+
+
+def score_on_folds(
+    candidate: Candidate, setup: Setup, losses: Sequence[BaseLoss], folds: Sequence[Fold], method: str
+) -> Plan[Evaluation]:
+    """Every setting on every fold. Under a time limit, each branch is finished or fails by itself."""
+    numbered, label = list(enumerate(folds)), f"{candidate.name}: folds"
+    if setup.deadline is None:
+        scored = yield from fit_folds(candidate.branches, setup, losses, numbered, label)
+    else:
+        parts = yield from together(
+            *(_while_in_time(branch, setup, losses, numbered, label) for branch in candidate.branches)
+        )
+        scored = [each for part in parts for each in part]
+    return pool_folds(scored, len(candidate), setup.data, losses, folds, method)
+
+
+def fit_folds(
+    branches: Sequence[Branch],
+    setup: Setup,
+    losses: Sequence[BaseLoss],
+    folds: Sequence[tuple[int, Fold]],
+    label: str,
+) -> Plan[list[Scored]]:
+    """Fold by fold, so that branches which share their earlier steps run one after the other."""
+    tasks = [
+        Task(
+            branch=branch,
+            fold=fold,
+            losses=losses,
+            needs=("output",),
+            scores_training_rows=setup.scores_training_rows,
+            is_one_off=len(fold.test) == 1,
+        )
+        for _, fold in folds
+        for branch in branches
+    ]
+    results = yield from fit_all(predict_rows, tasks, setup, label)
+    return list(zip((number for number, _ in folds for _ in branches), results, strict=True))
+
+
+def pool_folds(
+    scored: Sequence[Scored],
+    n_settings: int,
+    data: Dataset,
+    losses: Sequence[BaseLoss],
+    folds: Sequence[Fold],
+    method: str,
+) -> Evaluation:
+    """A row that several folds score counts once, with the mean of its losses and of its predictions."""
+    total, by_fold = summed(result for _, result in scored), _by_fold(scored, n_settings, data, losses, folds)
+    counts = np.bincount(np.concatenate([fold.test for fold in folds]), minlength=data.n)
+    rows, ordered = np.flatnonzero(counts), is_ordered(folds, data.n)
+    served = [(folds[number].test, result) for number, result in scored if result.served]
+    matrices = []
+    for which, loss in enumerate(losses):
+        if not loss.per_row:
+            matrices.append(LossMatrix.of_folds(by_fold.test[which], overlap=max(1.0, counts.sum() / data.n)))
+            continue
+        means = _row_means(
+            ((test, each.served, each.losses[which]) for test, each in served), n_settings, counts
+        )
+        means[list(total.failures)] = np.nan
+        matrix = LossMatrix.of_rows(means if len(rows) == data.n else means[:, rows], data, rows)
+        if ordered and len(folds) > 1:
+            matrix = replace(matrix, units=_fold_of_each_row(folds, data.n)[rows])
+        matrices.append(matrix)
+    splits_groups = data.groups is not None and not ordered and _splits_groups(folds[0], data)
+    return Evaluation(
+        method=method,
+        losses=losses,
+        matrices=matrices,
+        exact=method == "loo",
+        n_fits=total.n_fits,
+        predictions=_held_out(served, n_settings, data, counts),
+        predicted=counts > 0,
+        by_fold=by_fold,
+        failures=total.failures,
+        diagnostics=total.diagnostics,
+        common=(SPLIT_GROUPS,) if splits_groups else (),
+    )
+
+
+def _while_in_time(
+    branch: Branch, setup: Setup, losses: Sequence[BaseLoss], folds: Sequence[tuple[int, Fold]], label: str
+) -> Plan[list[Scored]]:
+    try:
+        scored = yield from fit_folds([branch], setup, losses, folds, label)
+    except OutOfTime as failure:
+        return [(0, FitResult(failures=dict.fromkeys(branch.positions, failure)))]
+    if setup.criterion == "error" and all(result.served for _, result in scored):
+        yield from result_in_hand()
+    return scored
+
+
+def _by_fold(
+    scored: Sequence[Scored],
+    n_settings: int,
+    data: Dataset,
+    losses: Sequence[BaseLoss],
+    folds: Sequence[Fold],
+) -> FoldScores:
+    shape = (n_settings, len(folds))
+    test, training = np.full((2, len(losses), *shape), np.nan)
+    fit_seconds, score_seconds = np.zeros((2, *shape))
+    for number, result in scored:
+        tried, truth = [*result.served, *result.failures], Truth.of(data, folds[number].test)
+        fit_seconds[tried, number] = result.fit_seconds / len(tried)
+        score_seconds[tried, number] = result.score_seconds / len(tried)
+        for which, values in enumerate(result.losses):
+            test[which, result.served, number] = losses[which].mean(values, truth)
+        for which, means in enumerate(result.training):
+            training[which, result.served, number] = means
+    return FoldScores(
+        folds=folds,
+        test=list(test),
+        training=list(training),
+        fit_seconds=fit_seconds,
+        score_seconds=score_seconds,
+    )
+
+
+def _row_means(
+    parts: Iterable[tuple[Ints, Sequence[int], Floats]], n_settings: int, counts: Ints, *shape: int
+) -> Floats:
+    """Settings x rows. A part holds some rows, some settings and their values. NaN where any is missing."""
+    sums, found = np.zeros((n_settings, len(counts), *shape)), np.zeros((n_settings, len(counts)), np.int32)
+    for rows, positions, values in parts:
+        where = np.ix_(np.array(positions), rows)
+        if len(np.unique(rows)) == len(rows):
+            sums[where] += values
+            found[where] += 1
+        else:
+            np.add.at(sums, where, values)
+            np.add.at(found, where, 1)
+    sums[(found < counts) | (counts == 0)] = np.nan
+    sums /= np.maximum(counts, 1).reshape(-1, *(1 for _ in shape))
+    return sums
+
+
+def _held_out(
+    served: Sequence[tuple[Ints, FitResult]], n_settings: int, data: Dataset, counts: Ints
+) -> Predictions:
+    """A class cannot be averaged, so it is that of the last fold that scored the row."""
+    parts = [(rows, each.served, each.predictions) for rows, each in served if each.predictions is not None]
+    if not data.n_classes:
+        return Predictions(
+            _row_means(((rows, positions, fit.values) for rows, positions, fit in parts), n_settings, counts)
+        )
+    codes = np.zeros((n_settings, data.n), dtype=np.intp)
+    for rows, positions, fit in parts:
+        codes[np.ix_(np.array(positions), rows)] = fit.values
+    with_proba = [(rows, positions, fit.proba) for rows, positions, fit in parts if fit.proba is not None]
+    return Predictions(
+        codes, _row_means(with_proba, n_settings, counts, data.n_classes) if with_proba else None
+    )
+
+
+def _fold_of_each_row(folds: Sequence[Fold], n: int) -> Ints:
+    numbers = np.zeros(n, dtype=np.intp)
+    for number, fold in enumerate(folds):
+        numbers[fold.test] = number
+    return numbers
+
+
+def _splits_groups(fold: Fold, data: Dataset) -> bool:
+    assert data.groups is not None
+    return bool(np.isin(data.groups[fold.test], data.groups[fold.training_rows(data.n)]).any())

@@ -1,0 +1,93 @@
+"""Fits on all rows: of paths, for their formulas, and of the user's own model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from wiggleroom._core.data import Dataset, take_rows
+from wiggleroom._core.diagnostics import Diagnostic, merge
+from wiggleroom._core.fitting import STOPPED_EARLY, falls_short, weight_keyword
+from wiggleroom._core.losses import BaseLoss, Need
+from wiggleroom._core.predictions import Predictions
+from wiggleroom._core.types import Ints, Model
+from wiggleroom._engine.candidate import Branch, Candidate
+from wiggleroom._engine.evaluation import Paths
+from wiggleroom._engine.fits import apply_model, fit_model, predict_model
+from wiggleroom._engine.formulas import apply_formulas, audit_rows
+from wiggleroom._engine.scheduler import Plan, Rank
+from wiggleroom._engine.setup import Setup
+from wiggleroom._engine.task import FitResult, Task, fit_all
+from wiggleroom._families.small_weights import small_weight_diagnostics
+
+WEIGHTS_IGNORED = Diagnostic(
+    "weights-ignored", "The model takes no sample weights. It was fitted without them, and scored with them."
+)
+
+
+def fit_paths(
+    candidate: Candidate,
+    setup: Setup,
+    branches: Sequence[Branch],
+    known: Paths,
+    losses: Sequence[BaseLoss] = (),
+) -> Plan[Paths]:
+    """`known`, with those of the branches' paths that it lacks. With losses, they also leave rows out."""
+    due = [branch for branch in branches if branch.positions[0] not in known]
+    tasks = [Task(branch=branch, losses=losses) for branch in due]
+    results = yield from fit_all(apply_formulas, tasks, setup, f"{candidate.name}: all rows")
+    pairs = zip(due, results, strict=True)
+    return {**known, **{position: result for branch, result in pairs for position in branch.positions}}
+
+
+def refit(
+    candidate: Candidate,
+    setup: Setup,
+    position: int,
+    paths: Paths,
+    *,
+    losses: Sequence[BaseLoss] = (),
+    needs: tuple[Need, ...] = (),
+    rows: Ints | None = None,
+) -> Plan[FitResult]:
+    """The user's own model at one setting, fitted on all rows, and what it gives on `rows` of them.
+
+    Where formulas described the optimum, its diagnostics say whether the model's own solver reaches that.
+    """
+    [branch], path = candidate.branches_for([position]), paths.get(position, FitResult())
+    task = Task(branch=branch, rows=rows, losses=losses, needs=needs)
+    if position in path.models:
+        return apply_model(path.models[position], setup.data, task)
+    [result] = yield from fit_all(fit_model, [task], setup, f"{candidate.name}: final fit", Rank.FINAL_FIT)
+    if any(each.code == "separation" for each in path.diagnostics.get(position, ())):
+        return replace(result, diagnostics={})  # There is no optimum to converge to.
+    if (optimum := path.formulas.optimum.get(position)) is None:
+        return result
+    is_short = _falls_short(result.models[position], optimum, setup.data)
+    return replace(result, diagnostics={position: (STOPPED_EARLY,)} if is_short else {})
+
+
+def needs_audit(position: int, paths: Paths) -> bool:
+    """Whether numbers from these paths describe an optimum that the model's own solver may not reach."""
+    return position in paths and position in paths[position].formulas.optimum
+
+
+def fit_diagnostics(
+    candidate: Candidate, setup: Setup, position: int, paths: Paths, final: FitResult | None = None
+) -> tuple[Diagnostic, ...]:
+    """What the fits on all rows show of one setting. `final` is from `refit`."""
+    model, weight = candidate.branch_of(position).model, setup.data.weight
+    ignores_weights = weight is not None and weight_keyword(model) is None
+    return merge(
+        [WEIGHTS_IGNORED] if ignores_weights else small_weight_diagnostics(model, weight),
+        paths[position].diagnostics.get(position, ()) if position in paths else (),
+        () if final is None else final.diagnostics.get(position, ()),
+    )
+
+
+def _falls_short(model: Model, optimum: Predictions, data: Dataset) -> bool:
+    rows = audit_rows(data.n)
+    own = predict_model(model, take_rows(data.X, rows), data.classes, data.classes, ["output"])
+    if own.proba is None or optimum.proba is None:
+        return falls_short(own.values[0], optimum.values[0], data.target[rows])
+    return falls_short(own.proba[0], optimum.proba[0], np.eye(data.n_classes)[data.target[rows]])

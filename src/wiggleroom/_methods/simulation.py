@@ -1,0 +1,181 @@
+"""Estimates a sum of covariances between fit and y by refits, until its standard error is small."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+
+from wiggleroom._core.design import count_columns
+from wiggleroom._core.diagnostics import Diagnostic, merge
+from wiggleroom._core.results import Estimate, number_or_none
+from wiggleroom._core.types import Floats
+from wiggleroom._engine.candidate import Candidate
+from wiggleroom._engine.fits import predict_rows
+from wiggleroom._engine.scheduler import Plan, Rank, once, ready
+from wiggleroom._engine.setup import Setup
+from wiggleroom._engine.task import Task, fit_all
+from wiggleroom._methods.schemes import Draw, Scheme
+
+RELATIVE_ERROR = 0.05
+ABSOLUTE_ERROR = 0.1
+MAX_CONTROL_COLUMNS = 500
+# From this many rows on: the first batch of draws, and the most. A large table averages over its own rows.
+DRAWS = ((50_000, 4, 8), (5000, 4, 40), (0, 8, 200))
+
+
+@dataclass(frozen=True, eq=False)
+class _Draws:
+    """What is kept of one setting's refits so far, which does not grow with the rows times their number.
+
+    Each draw is contrasted with the mean of those before it. The products of such contrasts are
+    uncorrelated, and sum to the covariance about the mean of all (Welford 1962).
+
+    Attributes
+    ----------
+    means
+        Of the probe, the model's response and the echo.
+    products
+        For each draw but the first: the probe's product with the response and with the echo, in each part.
+    """
+
+    count: int = 0
+    means: Floats | float = 0.0
+    products: tuple[Floats, ...] = ()
+    diagnostics: tuple[Diagnostic, ...] = ()
+    n_failed: int = 0
+    failure: Exception | None = None
+
+
+class Controls:
+    """Splits the rows' space into the constant, the linear directions and the rest.
+
+    Within each part, the model's response to the noise is measured against the noise's own size, whose mean
+    is known. That removes all simulation error for the mean, least squares and an interpolator, and much of
+    it for any model near one of them.
+    """
+
+    def __init__(self, setup: Setup, scheme: Scheme) -> None:
+        n, scale = setup.data.n, scheme.scale[:, None]
+        constant = scale / np.linalg.norm(scale)
+        linear = np.empty((n, 0))
+        if count_columns(setup.data.X) <= MAX_CONTROL_COLUMNS and 0 < setup.design.shape[1] < n - 1:
+            columns = setup.design * scale
+            linear = linalg.orth(columns - constant @ (constant.T @ columns), rcond=1e-7)
+        # Unless aligned, the noise's size can come out near zero in a part as small as the constant.
+        bases = [constant, linear] if scheme.aligned else [np.hstack([constant, linear])]
+        self._bases, self._floor = [basis for basis in bases if basis.size], 0.0 if scheme.aligned else 0.2
+        own = [scheme.own @ np.square(basis).sum(axis=1) for basis in self._bases]
+        self._own = np.array([*own, scheme.own.sum() - sum(own)])
+
+    def add(self, draws: _Draws, draw: Draw, response: Floats) -> _Draws:
+        """`draws` with one more."""
+        contrasts, count = np.stack([draw.probe, response, draw.echo]) - draws.means, draws.count + 1
+        products = (self._products(contrasts) * draws.count / count,) if draws.count else ()
+        return replace(
+            draws, count=count, means=draws.means + contrasts / count, products=(*draws.products, *products)
+        )
+
+    def estimate(self, draws: _Draws) -> tuple[float, float]:
+        """The sum of covariances, and its jackknife standard error."""
+        products, count = np.array(draws.products), len(draws.products)
+        value = float(self._combine(products.sum(axis=0), count))
+        if count < 2:
+            return value, np.nan
+        spread = np.std(self._combine(products.sum(axis=0) - products, count - 1)) * np.sqrt(count - 1)
+        return value, max(float(spread), 1e-8 * max(abs(value), 1))  # Rounding is error too.
+
+    def _products(self, contrasts: Floats) -> Floats:
+        """The first contrast's product with each of the other two, in each part."""
+        projected = [basis.T @ contrasts for basis in self._bases]
+        *parts, whole = (np.einsum("rk,crk->c", each[0], each[1:]) for each in (*projected, contrasts))
+        return np.column_stack([*parts, whole - sum(parts)])
+
+    def _combine(self, sums: Floats, count: int) -> Floats:
+        of_model, size = sums[..., 0, :], np.maximum(sums[..., 1, :], self._floor * count * self._own)
+        return np.divide(of_model, size, out=np.zeros_like(size), where=size > 0) @ self._own
+
+
+def simulate(
+    candidate: Candidate, setup: Setup, positions: Collection[int], scheme: Scheme, method: str
+) -> Plan[dict[int, Estimate | Exception]]:
+    """All settings share their draws, so that their differences are steadier than their values."""
+    controls, rng = (yield from once(_controls, setup, scheme)), np.random.default_rng([setup.seed, 1])
+    wanted, most = next((first, most) for rows, first, most in DRAWS if setup.data.n >= rows)
+    if setup.n_resamples is not None:
+        wanted = most = setup.n_resamples
+    count, running = 0, dict.fromkeys(positions, _Draws())
+    results: dict[int, Estimate | Exception] = {}
+    while running:
+        for numbers in setup.in_rounds(range(count, wanted)):
+            draws = [scheme.draw(rng) for _ in numbers]
+            running = yield from _refit(candidate, setup, running, draws, scheme, controls)
+        count, shortfall = wanted, 1.0
+        for position, state in running.items():
+            if state.failure and (state.n_failed > scheme.max_skipped * count or state.count < 2):
+                results[position] = state.failure
+                continue
+            value, error = controls.estimate(state)
+            # The error is itself unsteady after few draws, and stopping on a lucky one would understate it.
+            ratio = error * (1 + 2 / state.count) / max(RELATIVE_ERROR * abs(value), ABSOLUTE_ERROR)
+            if ratio > 1 and count < most:
+                shortfall = max(shortfall, ratio**2)
+            else:
+                results[position] = _finish(value, error, method, count, state)
+        running = {position: state for position, state in running.items() if position not in results}
+        wanted = min(most, int(np.clip(count * shortfall, count + 2, 2 * count)))
+    return results
+
+
+def skipped_diagnostic(skipped: int, count: int, cause: Exception) -> Diagnostic:
+    message = f"The model failed on {skipped} of {count} resamples, which were skipped: {cause}"
+    return Diagnostic("resamples-skipped", message)
+
+
+def _controls(setup: Setup, scheme: Scheme) -> Plan[Controls]:
+    return ready(Controls(setup, scheme))
+
+
+def _refit(
+    candidate: Candidate,
+    setup: Setup,
+    before: dict[int, _Draws],
+    draws: list[Draw],
+    scheme: Scheme,
+    controls: Controls,
+) -> Plan[dict[int, _Draws]]:
+    pairs = [(draw, branch) for draw in draws for branch in candidate.branches_for(before)]
+    tasks = [Task(branch=branch, target=draw.target, needs=scheme.needs) for draw, branch in pairs]
+    rank = Rank.DF if setup.criterion == "error" and setup.method not in ("gcv", "covariance") else Rank.ERROR
+    results = yield from fit_all(predict_rows, tasks, setup, f"{candidate.name}: df", rank)
+    after = dict(before)
+    for (draw, _), result in zip(pairs, results, strict=True):
+        for position, failure in result.failures.items():
+            state = after[position]
+            after[position] = replace(state, n_failed=state.n_failed + 1, failure=state.failure or failure)
+        responses = () if result.predictions is None else scheme.response(result.predictions)
+        for position, response in zip(result.served, responses, strict=True):
+            state = controls.add(after[position], draw, response)
+            after[position] = replace(
+                state, diagnostics=merge(state.diagnostics, result.diagnostics[position])
+            )
+    return after
+
+
+def _finish(value: float, error: float, method: str, n_fits: int, state: _Draws) -> Estimate | Exception:
+    if not np.isfinite(value):
+        return ValueError("The model predicted infinity or NaN on a simulated response.")
+    diagnostics = list(state.diagnostics)
+    if state.failure:
+        diagnostics.append(skipped_diagnostic(state.n_failed, n_fits, state.failure))
+    if error > 2 * max(RELATIVE_ERROR * abs(value), ABSOLUTE_ERROR):
+        message = f"After {n_fits} refits the simulation is still rough: {value:.3g} ± {error:.2g}."
+        diagnostics.append(Diagnostic("imprecise", f"{message} In Python, raise n_resamples."))
+    return Estimate(
+        value=value,
+        standard_error=number_or_none(error),
+        method=method,
+        exact=False,
+        n_fits=n_fits,
+        diagnostics=tuple(diagnostics),
+    )
