@@ -63,12 +63,13 @@ def measure_wide() -> list[object]:
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ConvergenceWarning)
     print_machine()
-    print_row(
-        ["Table", "Peer, s", "df=False, s", "Ratio (6 wanted)", "With df, s", "Ratio (1 wanted)"], header=True
-    )
     chosen = sys.argv[1:] or [*TABLES, "wide"]
-    for table in chosen:
-        if table != "wide":
+    if tables := [name for name in chosen if name != "wide"]:
+        print_row(
+            ["Table", "Peer, s", "df=False, s", "Ratio (6 wanted)", "With df, s", "Ratio (1 wanted)"],
+            header=True,
+        )
+        for table in tables:
             print_row(measure(table))
     if "wide" in chosen:
         print_row(["Table", "One cross_val_score, s", "Tuned ridge, s", "Ratio (1 wanted)"], header=True)

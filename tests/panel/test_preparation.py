@@ -43,6 +43,8 @@ COLUMNS = {
     "moment": ((DAYS[0] + pd.to_timedelta(pd.Series(Y), "s")).dt.tz_localize("Asia/Tokyo"), "date"),
     "date objects": (DAYS.dt.date, "date"),
     "iso text": (DAYS.astype(str), "date"),
+    "blanks": (DAYS.astype(str).where(DAYS.index > 0, ""), "date"),
+    "arrow": (DAYS.dt.date.astype("date32[pyarrow]"), "date"),
     "day first": (DAYS.dt.strftime("%d/%m/%Y"), "date"),
     "quarters": (DAYS.dt.to_period("Q"), "date"),
     "clock": (pd.Series([dt.time(row % 24, 5, 0, row % 2) for row in range(N)]), "date"),

@@ -76,11 +76,12 @@ def describe_column(column: pd.Series) -> Column:
         return Column(kind="number", n_values=min(5, column.nunique()), has_gaps=column.hasnans)
     if content in ("timedelta", "timedelta64"):
         return Column(kind="duration", has_gaps=column.hasnans)
-    if column.dtype.kind == "M":
+    # skrub does not take all of Arrow's date types, so those are read as text is.
+    if column.dtype.kind == "M" and not isinstance(column.dtype, pd.ArrowDtype):
         return Column(kind="date", is_brief=_is_brief(column, None))
     if content == "period":
         return Column(kind="date", period_type=f"period[{column.dropna().iloc[0].freqstr}]")
-    if content in ("date", "datetime", "datetime64"):
+    if content in ("date", "datetime", "datetime64") or column.dtype.kind == "M":
         return Column(kind="date", date_format="mixed", is_brief=_is_brief(column, None))
     if content == "time":
         return Column(kind="date", date_format="%H:%M:%S")
@@ -123,6 +124,7 @@ def _describe_numbers(values: np.ndarray) -> list[Column]:
 
 def _date_format(texts: pd.Series) -> str | None:
     """The format in which every one of these texts is a date, if there is one. The month first wins a tie."""
+    texts = texts[texts != ""]  # pandas reads that as a gap.
     if texts.empty or len(first := texts.iloc[0]) > 40 or first.isdigit():
         return None
     with warnings.catch_warnings():
