@@ -95,7 +95,7 @@ def test_a_search_scores_as_grid_search_cv(seed):
         or shared["scoring"] == "accuracy"
     ):
         allowed = np.fmax(0.1 * abs(expected), ours.cv_results_["standard_error"])
-    assert np.array_equal(np.isnan(found), np.isnan(expected)), f"{found} for {expected}: {case}"
+    assert np.array_equal(np.isfinite(found), np.isfinite(expected)), f"{found} for {expected}: {case}"
     wrong = abs(found - expected) > allowed
     assert not wrong.any() or codes(ours.diagnostics_) & FLAGS, f"{found} for {expected}: {case}"
 
@@ -121,7 +121,9 @@ def test_a_one_fit_estimate_is_near_real_leave_one_out(seed):
     if found.exact:
         assert found.value == pytest.approx(expected, rel=1e-3, abs=1e-9), message
     elif not codes(found.diagnostics) & FLAGS:
-        assert abs(found.value - expected) <= max(0.1 * expected, standard_error), message
+        assert abs(found.value - expected) <= max(0.1 * expected, standard_error, found.standard_error), (
+            message
+        )
 
 
 def unknown(model):

@@ -16,6 +16,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
+    KBinsDiscretizer,
     OneHotEncoder,
     OrdinalEncoder,
     PolynomialFeatures,
@@ -169,6 +170,12 @@ def test_a_function_of_y_that_looks_across_rows_gets_folds():
         Ridge(), func=lambda y: y / y.std(), inverse_func=lambda y: y, check_inverse=False
     )
     assert prediction_error(model, *regression_data()).method == "kfold"
+
+
+@pytest.mark.parametrize(("n", "method"), [(60, "kfold"), (300, "alo")])
+def test_quantile_bins_of_few_rows_get_folds(n, method):
+    model = make_pipeline(KBinsDiscretizer(3, quantile_method="linear"), Ridge())
+    assert prediction_error(model, *regression_data(n)).method == method
 
 
 def uneven_classes(n_classes, n=45):

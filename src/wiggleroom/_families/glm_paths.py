@@ -91,14 +91,19 @@ class _GlmPath(Path):
         if constant is not None:
             self._intercepts = path.slopes[..., -1] * constant
         self._real_fits: dict[int, Model] = {}
+        self._undecided: set[int] = set()
         pulls = -negated * (l1_ratio + (1 - l1_ratio) * np.abs(path.slopes).max(axis=(1, 2))) / weight.sum()
         for place in range(len(negated)):
             # So low a loss leaves every row on its own class's side.
             unfelt = pulls[place] < tol / 10 and path.losses[place] < path.problem.share.min() * np.log(2)
             interpolates = negated[place] == 0 and X.shape[1] >= data.n - 1
-            if path.separated[place] or unfelt or interpolates:
+            # Balanced classes all but tie in so weak a model, and the solver's last step picks among them.
+            tied = is_balanced(model) and path.losses[place] > np.log(data.n_classes) - 10 * tol
+            if path.separated[place] or unfelt or interpolates or tied:
                 self._fit_really(place)
-        self._agreement = self._check_solver(X)
+            if tied and is_impatient(model):
+                self._undecided.add(place)
+        self._agreement = self._check_solver(X, unpenalized=len(negated) > 1 and negated[-1] == 0)
 
     @abstractmethod
     def _predictions(self, scores: Floats) -> Predictions:
@@ -157,14 +162,14 @@ class _GlmPath(Path):
         fit_or_decline(real, self.data)
         self._slopes[place], self._intercepts[place] = real.coef_, real.intercept_
 
-    def _check_solver(self, X: Floats) -> Ints:
+    def _check_solver(self, X: Floats, *, unpenalized: bool) -> Ints:
         """Use real fits where the solver may stop short. Return each strength's `Agreement`, 0 if unchecked.
 
         A loose `tol` can bite at any strength. Otherwise a stronger penalty is easier, so the checks run from
         the weakest until one passes.
         """
         agreement, impatient = np.zeros(len(self._slopes), dtype=np.intp), is_impatient(self._model)
-        if not self.runs_solver or not (impatient or may_struggle(self._model, X)):
+        if not self.runs_solver or not (impatient or unpenalized or may_struggle(self._model, X)):
             return agreement
         y = np.eye(self.data.n_classes)[self.data.target] if self.data.n_classes else self.data.target
         for place in reversed(range(len(agreement))):
@@ -206,7 +211,7 @@ class _GlmPath(Path):
     def _guard(self, place: int, left_out: Floats, separates: bool) -> Diagnostic | None:
         if self._path.separated[place]:
             return self.no_optimum
-        if self._agreement[place] == Agreement.FAR:
+        if self._agreement[place] == Agreement.FAR or place in self._undecided:
             return STOPPED_EARLY
         df, observed = self._path.df()[place], self.data.n * max(self.data.n_classes - 1, 1)
         if separates and self._path.problem.evaluate(left_out)[0] > MAX_LOSS_RATIO * self._path.losses[place]:

@@ -32,6 +32,7 @@ from wiggleroom._families.options import names
 from wiggleroom._solvers.ridge import DualRidge
 
 MAX_CONDITION = 1e12  # A smaller penalty than this allows is lost in the kernel's rounding.
+MAX_CONDITION_IN_FLOAT32 = 1e6
 
 
 class KernelRidgePath(Path):
@@ -40,10 +41,12 @@ class KernelRidgePath(Path):
         self._model = model
         root = np.sqrt(data.weight_or_ones)
         squares, basis = linalg.eigh(self._kernel(data.X) * np.outer(root, root), driver="evd")
-        if np.abs(squares).max() > MAX_CONDITION * np.abs(squares[:, None] + alphas).min():
+        single = is_single_precision(data.X)
+        limit = MAX_CONDITION_IN_FLOAT32 if single else MAX_CONDITION
+        if np.abs(squares).max() > limit * np.abs(squares[:, None] + alphas).min():
             raise Declined("the penalty is too small beside the kernel for the formula to be accurate")
         self._solution = DualRidge(squares, basis, data.target[:, None], data.weight_or_ones, alphas)
-        self._agreement = self._compare_own_fit(alphas) if is_single_precision(data.X) else Agreement.EXACT
+        self._agreement = self._compare_own_fit(alphas) if single else Agreement.EXACT
         if self._agreement > Agreement.CLOSE:
             raise Declined("the penalty is too small beside the kernel for a fit in float32")
 

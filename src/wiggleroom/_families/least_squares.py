@@ -29,6 +29,7 @@ from wiggleroom._families.class_weights import (
     is_balanced,
 )
 from wiggleroom._families.convergence import (
+    USUAL_TOL,
     Agreement,
     compare_fits,
     is_single_precision,
@@ -163,7 +164,7 @@ class RidgeFamily(Family):
 
     def covers(self, model: Model, setting: Setting) -> bool:
         solves = model.solver in ("auto", "cholesky", "svd") or (
-            model.solver in _ITERATIVE and is_number(model.tol, high=1e-4)
+            model.solver in _ITERATIVE and is_number(model.tol, high=USUAL_TOL)
         )
         return solves and model.max_iter is None and _is_plain(model) and is_number(setting["alpha"])
 
@@ -176,6 +177,8 @@ class RidgeFamily(Family):
         if path.solution.lost_rank:
             raise Declined("its columns differ too much in scale for the formula; standardize them")
         iterates = model.solver in _ITERATIVE or (model.solver == "auto" and sparse.issparse(data.X))
+        if iterates and not is_number(model.tol, high=USUAL_TOL):
+            raise Declined("its tol may stop the solver short of the optimum at any penalty")
         if iterates or is_single_precision(data.X):
             hardest = min(range(len(settings)), key=lambda index: settings[index]["alpha"])
             path.require_reached(clone(model).set_params(**settings[hardest]), hardest)

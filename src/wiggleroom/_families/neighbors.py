@@ -91,8 +91,7 @@ class NeighborPath(Path):
         if self._ks.max() == self.data.n:
             raise Declined(f"leaving a row out leaves fewer than n_neighbors={self.data.n}")
         others = self._nearest.without_self()
-        if callable(self._model.weights) and looks_across_rows(self._relative_weights, others.distance.T):
-            raise Declined("its weights function looks across the rows that are predicted together")
+        self._require_own_weights(others)
         shares = others.tied(self._ks).mean(axis=1)
         guards = {
             int(index): Diagnostic(
@@ -131,6 +130,7 @@ class NeighborPath(Path):
         return _query(self._search, self._X, self._ks.max() + 2)
 
     def _predict(self, X: Features, nearest: Nearest) -> Predictions:
+        self._require_own_weights(nearest)
         means = self._average(nearest, self._ks)
         for mean, k, tied in zip(means, self._ks, nearest.tied(self._ks), strict=True):
             if tied.any():
@@ -178,6 +178,10 @@ class NeighborPath(Path):
             for setting in np.flatnonzero(ks == rank + 1):
                 np.divide(total, mass[:, None], out=means[setting])
         return means
+
+    def _require_own_weights(self, nearest: Nearest) -> None:
+        if callable(self._model.weights) and looks_across_rows(self._relative_weights, nearest.distance.T):
+            raise Declined("its weights function looks across the rows that are predicted together")
 
     def _relative_weights(self, distance: Floats) -> Floats:
         """Queries x ranks, as `distance` is."""

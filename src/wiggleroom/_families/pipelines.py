@@ -209,8 +209,8 @@ class Head:
         step, _ = max(found, key=lambda pair: pair[1].sum())
         guard = Diagnostic(
             "learned-features",
-            f"{relearned.sum()} of {self.data.n} rows would get other features from {type(step).__name__} if "
-            "they were left out, which a one-fit estimate cannot see.",
+            f"For {relearned.sum()} of the {self.data.n} rows, {type(step).__name__} gives other features "
+            "once the row is left out, which a one-fit estimate cannot see.",
         )
         return replace(held, guards=dict.fromkeys(range(n_settings), guard) | held.guards)
 

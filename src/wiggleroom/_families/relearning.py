@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import VarianceThreshold
 from sklearn.pipeline import FeatureUnion, Pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder
+from sklearn.preprocessing import FunctionTransformer, KBinsDiscretizer, OneHotEncoder, OrdinalEncoder
 from sklearn.utils import _safe_indexing  # In scikit-learn's public API, despite its name.
 
 from wiggleroom._core.data import count_rows, take_rows
@@ -20,6 +20,9 @@ from wiggleroom._core.design import as_frame
 from wiggleroom._core.types import Features, Ints, Mask, Model
 from wiggleroom._families.base import Declined, declining, dense_matrix
 from wiggleroom._families.steps import is_elementwise, members
+
+# Leaving out any row moves others across the quantiles. In bins this full, they are too few to matter.
+MIN_ROWS_PER_BIN = 50
 
 
 def relearned_rows(steps: Sequence[Model], X: Features) -> Iterator[tuple[Model, Mask]]:
@@ -37,7 +40,7 @@ def relearned_rows(steps: Sequence[Model], X: Features) -> Iterator[tuple[Model,
 def looks_across_rows(function: Callable[[Features], Features], X: Features) -> bool:
     """Whether the function gives some rows other values when it gets them apart from the rest."""
     n = count_rows(X)
-    parts = [rows for rows in np.split(np.arange(n), [1, n // 2, n - 1]) if rows.size]
+    parts = [rows for rows in np.split(np.arange(n), sorted([1, n // 2, n - 1])) if rows.size]
     try:
         with declining():
             whole = function(X)
@@ -52,6 +55,8 @@ def _may_jump(step: Model) -> bool:
         return not (is_elementwise(step.func) or step.func is np.asarray)
     if type(step) is OneHotEncoder:
         return step.min_frequency is not None or step.max_categories is not None
+    if type(step) is KBinsDiscretizer:
+        return bool(step.strategy == "quantile")
     if type(step) is VarianceThreshold:
         return bool(step.threshold > 0)
     return type(step) is OrdinalEncoder or any(map(_may_jump, members(step)))
@@ -70,6 +75,8 @@ def _within(step: Model, X: Features) -> Iterator[tuple[Model, Mask]]:
                 yield from _within(member, _safe_indexing(X, columns, axis=1))
     elif type(step) is FunctionTransformer:
         yield step, np.full(count_rows(X), looks_across_rows(step.transform, X))
+    elif type(step) is KBinsDiscretizer:
+        yield step, np.full(count_rows(X), count_rows(X) < MIN_ROWS_PER_BIN * step.n_bins_.max())
     elif type(step) is VarianceThreshold:
         yield step, _keeps_a_column(step, X)
     else:
