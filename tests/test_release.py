@@ -151,6 +151,7 @@ def test_pickled_estimators_fit_again(saved):
         if isinstance(model, BaseEstimator):
             target = user_program.labels if is_classifier(model) else user_program.y
             assert clone(model).fit(X, target).score(X, target) > 0.5, name
+    assert saved["perceptron"].margin_ is None
     assert saved["perceptron"].partial_fit(X, user_program.labels).n_iter_ == 4
 
 

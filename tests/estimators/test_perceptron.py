@@ -54,6 +54,35 @@ def test_updates_on_separable_data_respect_the_margin_bound(seed, n_classes, p):
     assert model.mistakes_[-1] == 0
     # An update has length sqrt(2)|x|. With two classes this is the familiar (R / margin)².
     assert model.n_updates_ <= 2 * (X**2).sum(axis=1).max() / margins[kept].min() ** 2
+    assert model.n_updates_ <= (model.radius_ / model.margin_) ** 2
+
+
+@given(st.integers(0, 10**6), st.integers(2, 4), st.booleans(), st.sampled_from([np.array, sparse.csr_array]))
+def test_margin_and_radius_are_distances_and_bound_the_updates(seed, n_classes, average, container):
+    rng = np.random.default_rng(seed)
+    y = np.arange(24) % n_classes
+    X = 3 * rng.normal(size=(n_classes, 3))[y] + rng.normal(size=(24, 3))
+    model = PerceptronClassifier(0.3, 30, average).fit(container(X), y)
+    rows, weights = np.c_[X, np.ones(24)], np.c_[model.coef_, model.intercept_]
+    if n_classes == 2:
+        weights = np.r_[-weights, weights]
+    leads = [
+        x @ (weights[own] - other)
+        for x, own in zip(rows, y, strict=True)
+        for other in np.delete(weights, own, 0)
+    ]
+    assert model.margin_ == pytest.approx(min(leads) / np.sqrt(2 * np.sum(weights**2)))
+    assert model.radius_ == pytest.approx(np.linalg.norm(rows, axis=1).max())
+    assert (model.margin_ > 0) == (model.score(X, y) == 1)
+    assert model.margin_ <= 0 or model.n_updates_ <= (model.radius_ / model.margin_) ** 2
+
+
+def test_the_bound_is_met_on_orthogonal_rows_and_withheld_for_a_continued_fit():
+    X, y = np.r_[np.eye(4), -np.eye(4)], [1] * 4 + [0] * 4
+    model = PerceptronClassifier(fit_intercept=False, shuffle=False).fit(X, y)
+    assert (model.n_updates_, model.radius_, model.margin_) == (4, 1, 0.5)
+    model.partial_fit(X[:2], y[:2])
+    assert (model.margin_, model.radius_) == (None, None)
 
 
 @pytest.mark.parametrize("shuffle", [False, True])

@@ -4,12 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from wiggleroom._core.options import check_count, check_number
-from wiggleroom._core.types import Features, Ints
+from wiggleroom._core.types import Features, Floats, Ints
 from wiggleroom._estimators.linear_classifier import (
     LinearClassifier,
     check_flags,
@@ -55,6 +56,24 @@ class PerceptronClassifier(LinearClassifier):
         The passes made.
     converged_ : bool
         Whether the last pass made no mistake.
+    radius_ : float or None
+        The length of the longest training row, with the intercept's 1 as one of its features.
+    margin_ : float or None
+        The least signed distance from a training row to the fitted boundary, in that same space. With more
+        than two classes: the least lead of a row's own score, over √2 times the length of all the weights.
+        If it is positive, the rows are separated, and ``n_updates_ <= (radius_ / margin_) ** 2``.
+        Both are None once `partial_fit` continues a fit, since the earlier rows are gone.
+
+    References
+    ----------
+    Novikoff (1962), On convergence proofs on perceptrons.
+
+    Examples
+    --------
+    >>> from wiggleroom import PerceptronClassifier
+    >>> model = PerceptronClassifier().fit([[-2], [-1], [2], [3]], ["no", "no", "yes", "yes"])
+    >>> model.converged_, model.n_updates_ <= (model.radius_ / model.margin_) ** 2
+    (True, True)
     """
 
     def __init__(
@@ -96,6 +115,10 @@ class PerceptronClassifier(LinearClassifier):
             self._start(known)
         return self._train(X, np.searchsorted(known, labels), 1)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # The release saved no margin or radius.
+        super().__setstate__({"margin_": None, "radius_": None} | state if "coef_" in state else state)
+
     def _check(self, X: Features, y: ArrayLike, reset: bool) -> tuple[Features, NDArray[Any]]:
         check_number("learning_rate", self.learning_rate, positive=True)
         check_count("max_iter", self.max_iter)
@@ -108,10 +131,31 @@ class PerceptronClassifier(LinearClassifier):
         self.classes_ = classes
 
     def _train(self, X: Features, target: Ints, max_passes: int) -> Self:
+        is_continued = bool(self._state.mistakes)
         self._state.train(X, target, self.learning_rate, max_passes, self.fit_intercept)
         weights = self._state.weights(self.average)
         self.coef_, self.intercept_ = weights[:, :-1], weights[:, -1]
         self.mistakes_ = np.array(self._state.mistakes)
         self.n_updates_, self.n_iter_ = int(self.mistakes_.sum()), len(self.mistakes_)
         self.converged_ = bool(self.mistakes_[-1] == 0)
+        self.margin_ = None if is_continued else _margin(weights, X, target)
+        self.radius_ = None if is_continued else _radius(X, self.fit_intercept)
         return self
+
+
+def _margin(weights: Floats, X: Features, target: Ints) -> float:
+    length = np.linalg.norm(weights)
+    if length == 0:
+        return 0.0
+    scores = X @ weights[:, :-1].T + weights[:, -1]
+    if len(weights) == 1:
+        return float(np.min((2 * target - 1) * scores[:, 0]) / length)
+    rows = np.arange(len(target))
+    own = scores[rows, target]
+    scores[rows, target] = -np.inf
+    return float(np.min(own - scores.max(axis=1)) / (np.sqrt(2) * length))
+
+
+def _radius(X: Features, fit_intercept: bool) -> float:
+    squares = X.multiply(X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+    return float(np.sqrt(squares.max() + fit_intercept))
