@@ -40,7 +40,27 @@ def test_the_shading_holds_just_the_positive_points(hypotheses):
         assert region.contains_points(points).tolist() == labels.astype(bool).tolist()
 
 
-@pytest.mark.parametrize(("hypotheses", "points"), [(vc.Boxes(3), np.eye(3)), (vc.Boxes(2), np.eye(7, 2))])
+@pytest.mark.parametrize(
+    ("hypotheses", "n_realized"),
+    [(vc.Intervals(), 7), (vc.Sine(), 8), (vc.Formula("sign(a*x1 + b)"), 6)],
+    ids=str,
+)
+def test_on_a_line_the_shading_holds_just_the_positive_points(hypotheses, n_realized):
+    x = [1 / 8, 1 / 4, 1 / 2]
+    display = ShatteringDisplay.from_hypotheses(hypotheses, x, ax=Figure().add_subplot())
+    assert f"{n_realized} of 8" in display.ax_.get_title()
+    for labels, answer, ax in zip(display.labelings, display.realizations, display.axes_, strict=True):
+        if answer.realizable:
+            shaded = [path for region in ax.collections[:-1] for path in region.get_paths()]
+            assert [any(path.contains_point((at, 0)) for path in shaded) for at in x] == labels.tolist()
+        if isinstance(hypotheses, vc.Sine):
+            assert (np.interp(x, *ax.lines[0].get_data()) * (2 * labels - 1) > 0.01).all()
+
+
+@pytest.mark.parametrize(
+    ("hypotheses", "points"),
+    [(vc.SetSystem([[0, 1]]), [0]), (vc.Boxes(3), np.eye(3)), (vc.Boxes(2), np.eye(7, 2))],
+)
 def test_refusals(hypotheses, points):
     with pytest.raises(ValueError, match=r"plane|at most"):
         ShatteringDisplay.from_hypotheses(hypotheses, points)

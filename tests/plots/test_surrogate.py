@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from scipy.special import expit
+from sklearn.metrics import hinge_loss
+from sklearn.svm import SVC
 
 from wiggleroom import LogisticClassifier
 from wiggleroom.plots.surrogate import SurrogateLossDisplay
@@ -27,6 +29,15 @@ def test_an_estimators_margins_give_its_own_loss():
     display = SurrogateLossDisplay.from_estimator(model, X, y, losses="log_loss", ax=Figure().subplots())
     assert np.log1p(np.exp(-display.observed)).mean() == pytest.approx(model.loss_curve_[-1])
     assert list(display.losses) == ["log_loss"]
+
+
+def test_the_hinge_loss_is_scikit_learns():
+    X, y = np.arange(6.0)[:, None], np.array(list("aababb"))
+    model = SVC(kernel="linear").fit(X, y)
+    display = SurrogateLossDisplay.from_estimator(model, X, y, losses="hinge", ax=Figure().subplots())
+    drawn = np.interp(display.observed, *display.lines_[0, 0].get_data())
+    assert drawn.mean() == pytest.approx(hinge_loss(y, model.decision_function(X)), abs=1e-3)
+    assert np.interp([-2, 0.9, 1.1], *display.lines_[1, 0].get_data()).tolist() == [-1, -1, 0]
 
 
 def test_bad_requests_are_named():

@@ -61,7 +61,7 @@ def shatter(
     points
         Such as "1,0 0.5,2 1/3,-1". Decimals and fractions are read exactly.
     plot
-        Draw every labeling of up to six points in the plane to this picture file.
+        Draw every labeling of up to six points, on a line or in the plane, to this picture file.
     json
         Print one JSON object.
     """

@@ -1,23 +1,33 @@
 """The 0/1 loss beside the losses that stand in for it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from wiggleroom._core.options import check_choice
 from wiggleroom._core.types import Features, Floats, Model
-from wiggleroom._solvers.linear_losses import Binomial, Perceptron, SquaredProbability, ZeroOne
+from wiggleroom._solvers.linear_losses import Binomial, Loss, Perceptron, SquaredProbability, ZeroOne
+
+
+class _Hinge(Loss):
+    """What a support vector machine minimizes: the perceptron's loss, moved out to a margin of 1."""
+
+    def __call__(self, scores: Floats, target: NDArray[Any]) -> tuple[Floats, Floats]:
+        return Perceptron()(scores - (2 * target - 1), target)
+
 
 _LOSSES = {
     "zero_one": (ZeroOne(), "0/1", "#444444"),
     "perceptron": (Perceptron(), "Perceptron", "#E69F00"),
     "squared": (SquaredProbability(), "Squared, on the sigmoid", "#009E73"),
     "log_loss": (Binomial(), "Log loss", "#0072B2"),
+    "hinge": (_Hinge(), "Hinge", "#CC79A7"),
 }
+_OUR_LOSSES = ("zero_one", "perceptron", "squared", "log_loss")
 
 
 class SurrogateLossDisplay:
@@ -60,7 +70,7 @@ class SurrogateLossDisplay:
     @classmethod
     def from_losses(
         cls,
-        losses: str | Sequence[str] = tuple(_LOSSES),
+        losses: str | Sequence[str] = _OUR_LOSSES,
         *,
         margins: ArrayLike | None = None,
         ax: Axes | Sequence[Axes] | None = None,
@@ -69,7 +79,8 @@ class SurrogateLossDisplay:
 
         Parameters
         ----------
-        losses : names among "zero_one", "perceptron", "squared" and "log_loss"; all by default
+        losses : names among "zero_one", "perceptron", "squared", "log_loss" and "hinge"
+            By default the first four: the 0/1 loss, and those that this package's classifiers minimize.
         margins : array-like of shape (n,), optional
             Where to compute them. By default, from -5 to 5.
         ax : Axes or two of them, optional
@@ -87,7 +98,7 @@ class SurrogateLossDisplay:
         X: Features,
         y: ArrayLike,
         *,
-        losses: str | Sequence[str] = tuple(_LOSSES),
+        losses: str | Sequence[str] = _OUR_LOSSES,
         ax: Axes | Sequence[Axes] | None = None,
     ) -> Self:
         """Draw the losses over the margins that a fitted two-class `estimator` gives these rows.

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.results import Result, show
-from wiggleroom._core.types import Ints, Model
+from wiggleroom._core.types import Floats, Ints, Model
 
 _VERDICTS = {True: "yes", False: "no", None: "undecided"}
 _SHOWN_POINTS = 60  # coordinates in a printout
@@ -42,6 +42,7 @@ class Hypothesis(Result):
     parameters: dict[str, Any]
     _read: Callable[[ArrayLike], NDArray[Any]]
     _label: Callable[[NDArray[Any]], NDArray[Any]]
+    _curve: Callable[[Floats], Floats] | None = None  # From -1 to 1, for a plot to draw along a line.
 
     def predict(self, points: ArrayLike) -> Ints:
         """The label of each point, found in exact arithmetic."""
@@ -168,11 +169,12 @@ class Certificate(Result):
     ----------
     value : float
         With probability at least 1 - `delta` over the rows, the error of `model` is at most this.
-    method : {"vc", "holdout"}
+    method : {"vc", "holdout", "compression"}
     model : estimator
         The fitted model that it holds for. Refitting it voids the guarantee.
     observed_error : float
-        The share of errors on the `n_rows` rows that were scored: the training rows, or those held out.
+        The share of errors on the `n_rows` rows that were scored: the training rows, those held out, or
+        those that compression left out.
     n_rows : int
     baseline : float
         The error of always guessing the commonest class.
@@ -196,7 +198,7 @@ class Certificate(Result):
         return self.value
 
     def _lines(self) -> list[tuple[str, str]]:
-        rows = "training" if self.method == "vc" else "held-out"
+        rows = {"vc": "training", "holdout": "held-out", "compression": "left-out"}[self.method]
         return [
             ("error at most", f"{show(self.value)}, with probability {1 - self.delta:.12g}"),
             ("method", self.method),

@@ -3,18 +3,19 @@
 import math
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, pairwise
 
 import numpy as np
 from flint import fmpq
 
-from wiggleroom._core.types import Ints
+from wiggleroom._core.types import Floats, Ints
 from wiggleroom.vc._base import ParametricClass, impossible, name_points
-from wiggleroom.vc._exact import Exact, integers
+from wiggleroom.vc._exact import Exact, fraction, integers
 from wiggleroom.vc._results import Dimension, Realization, Shattering
 
-_MAX_STEPS = 300_000
+_BRIEF_STEPS, _MAX_STEPS = 1000, 300_000
 _IN_ORDER = 64  # periods, before others are drawn at random
 
 
@@ -35,14 +36,24 @@ class Sine(ParametricClass):
         x = points[:, 0]
         if len(zero := np.flatnonzero((x == 0) & (labels == 1))):
             return impossible(f"sin(0) is 0, so {name_points(zero[:1])} is never positive.")
-        found = _search(x[x != 0], labels[x != 0]) if labels.any() else fmpq(0)
+        # A wave that is zero at no point reads and draws better, so look briefly for one first.
+        found = _search(x[x != 0], labels[x != 0], clear=True) if x.any() else fmpq(0)
+        if isinstance(found, Realization):
+            found = _search(x[x != 0], labels[x != 0], clear=False) if labels.any() else fmpq(0)
         if isinstance(found, Realization):
             return found
-        return self._member(points, labels, np.array([found]), ["a_over_pi"], f"sin({found}*pi*x1) > 0")
+        answer = self._member(points, labels, np.array([found]), ["a_over_pi"], f"sin({found}*pi*x1) > 0")
+        assert answer.hypothesis is not None
+        return replace(answer, hypothesis=replace(answer.hypothesis, _curve=partial(_wave, found)))
+
+    def _are_spread(self, points: Exact) -> bool:
+        """Whether each point is twice, or at least three times, as far from 0 as the one before."""
+        sizes = sorted(abs(points[:, 0]))
+        steps = pairwise(sizes)
+        return sizes[0] > 0 and all(large == 2 * small or large >= 3 * small for small, large in steps)
 
     def _shatters(self, points: Exact) -> Shattering:
-        sizes = sorted(abs(points[:, 0]))
-        if sizes[0] and all(large == 2 * small or large >= 3 * small for small, large in pairwise(sizes)):
+        if self._are_spread(points):
             reason = (
                 "Wherever `a` gives the smaller points their labels, it has room for both of the next one's."
             )
@@ -56,16 +67,23 @@ class Sine(ParametricClass):
         return Dimension(lower=math.inf, upper=math.inf, reason=reason)
 
 
-def _search(x: Exact, labels: Ints) -> fmpq | Realization:
-    """Narrow down a / pi one point at a time, slowest wave first, over one period of them all."""
+def _wave(a_over_pi: fmpq, x: Floats) -> Floats:
+    return np.sin(float(fraction(a_over_pi)) * np.pi * x)
+
+
+def _search(x: Exact, labels: Ints, *, clear: bool) -> fmpq | Realization:
+    """Narrow down a / pi one point at a time, slowest wave first, over one period of them all.
+
+    With `clear`, a negative point may not lie on a zero of the wave.
+    """
     order = np.argsort(abs(x))
     # On a grid where all signs change at even numbers, the whole numbers stand for all the real ones.
     halves = [2 * int(half) for half in integers(1 / abs(x[None, order]))[0]]
     unit = 1 / abs(x[order[0]]) / halves[0]
     waves = list(zip(halves, (x[order] > 0).tolist(), labels[order].tolist(), strict=True))
     period = 2 * math.lcm(*halves)
-    stack = [_pieces(0, period, *waves[0])]
-    for _ in range(_MAX_STEPS):
+    stack = [_pieces(0, period, *waves[0], clear)]
+    for _ in range(_BRIEF_STEPS if clear else _MAX_STEPS):
         piece = next(stack[-1], None)
         if piece is None:
             stack.pop()
@@ -74,20 +92,23 @@ def _search(x: Exact, labels: Ints) -> fmpq | Realization:
         elif len(stack) == len(waves):
             return sum(piece) // 2 * unit
         else:
-            stack.append(_pieces(piece[0], piece[1], *waves[len(stack)]))
+            stack.append(_pieces(piece[0], piece[1], *waves[len(stack)], clear))
     return Realization(
         realizable=None, reason="The search for `a` ended before it had covered a whole period."
     )
 
 
-def _pieces(low: int, high: int, half: int, rising: bool, label: int) -> Iterator[tuple[int, int]]:
+def _pieces(
+    low: int, high: int, half: int, rising: bool, label: int, clear: bool
+) -> Iterator[tuple[int, int]]:
     """The parts of [low, high] on which one point has its label. Too many to try are sampled without end."""
     start = 0 if rising == bool(label) else half
-    first, last = -((start + half - label - low) // (2 * half)), (high - start - label) // (2 * half)
+    inset = int(label or clear)
+    first, last = -((start + half - inset - low) // (2 * half)), (high - start - inset) // (2 * half)
     turns: Iterator[int] = iter(range(first, last + 1))
     if last - first > _MAX_STEPS:
         rng = random.Random(0)
         turns = chain(range(first, first + _IN_ORDER), iter(lambda: rng.randint(first, last), None))
     for turn in turns:
         begin = start + 2 * half * turn
-        yield max(low, begin + label), min(high, begin + half - label)
+        yield max(low, begin + inset), min(high, begin + half - inset)
