@@ -215,3 +215,33 @@ def test_shattered_points_are_found_between_close_hinges_and_steps(formula, h):
     found = vc.dimension(vc.Formula(formula))
     assert found.lower == found.upper == h
     assert vc.shatters(vc.Formula(formula), found.points).shattered
+
+
+@pytest.mark.parametrize(
+    ("formula", "h"),
+    [("sign(θ0 + θ1*x1 + θ2*x2)", 3), ("sign(x1**2 + x2**2 - θ) > 0", 1), ("sign*x1 + b", 2)],
+)
+def test_the_lectures_formulas_are_read_as_printed(formula, h):
+    found = vc.dimension(vc.Formula(formula))
+    assert (found.lower, found.upper) == (h, h)
+    assert "linear in its parameters" in found.reason
+
+
+def test_sign_is_one_above_zero_and_otherwise_minus_one():
+    points = [(1, 1), (1, 0), (0, -1), (-1, 2), (-1, -1)]
+    agreeing = vc.Formula("sign(x1) * sign(x2)")
+    assert vc.realize(agreeing, points, [1, 0, 1, 0, 1]).realizable
+    assert vc.count_labelings(vc.Formula("sign(x1)", threshold=True), [-2, -1, 1, 2]) == 3
+    with pytest.raises(ValueError, match="one argument"):
+        vc.Formula("sign(x1, a)")
+
+
+@pytest.mark.parametrize("formula", ["sin(a*x1)", "sign(sin(a*x1))", "ceil[sin(ax)]"])
+def test_a_sine_is_pointed_to_its_class(formula):
+    with pytest.raises(ValueError, match="Sine"):
+        vc.Formula(formula)
+
+
+def test_a_search_that_was_cut_short_says_so():
+    assert "ran out of time" in vc.dimension(vc.Formula("a < x1 < b"), time_limit=0).reason
+    assert "time" not in vc.dimension(vc.Formula("a < x1 < b"), time_limit=60).reason

@@ -18,7 +18,7 @@ from wiggleroom.vc._exact import Exact, exact, floats, integers, text
 from wiggleroom.vc._expansion import Expansion
 from wiggleroom.vc._feasibility import echelon
 from wiggleroom.vc._results import Dimension, Realization, Shattering
-from wiggleroom.vc._search import DEFAULT_SECONDS, find_shattered, is_shattered
+from wiggleroom.vc._search import DEFAULT_SECONDS, OUT_OF_TIME, find_shattered, is_shattered
 from wiggleroom.vc._solver import Solver
 from wiggleroom.vc._span import Span
 from wiggleroom.vc._syntax import MAX_MAGNITUDE, parse
@@ -33,9 +33,9 @@ class Formula(ParametricClass):
     """Positive where a formula is true, or greater than zero, for some values of its parameters.
 
     ``x1``, ``x2``... are coordinates, and any other name is a real parameter. A formula may use numbers,
-    ``+ - * / **``, comparisons, ``and``, ``or``, ``not``, ``abs``, ``min`` and ``max``. Its decimals are
-    exact. A point at which it divides by zero is negative. A formula that is not linear in its parameters
-    needs z3, from the ``solver`` extra.
+    ``+ - * / **``, comparisons, ``and``, ``or``, ``not``, ``abs``, ``min``, ``max`` and ``sign``, which is
+    +1 above zero and otherwise -1. Its decimals are exact. A point at which it divides by zero is negative.
+    A formula that is not linear in its parameters needs z3, from the ``solver`` extra.
 
     Parameters
     ----------
@@ -163,8 +163,11 @@ class Formula(ParametricClass):
             elif (tried := find_shattered(self, n, deadline)) is not None:
                 points = tried
             else:
-                limit += f" Sets of {n} points are undecided; a longer time_limit may help."
                 break
+        if len(points) < upper and time.monotonic() >= deadline:
+            limit += f" {OUT_OF_TIME}"
+        elif len(points) < upper:
+            limit += f" Sets of {n} points are undecided; a longer time_limit may help."
         reason = f"A hypothesis was found for every labeling of these points. {limit}"
         return Dimension(lower=len(points), upper=upper, points=points, reason=reason)
 

@@ -15,8 +15,9 @@ from wiggleroom._core.types import Floats, Ints, Model
 from wiggleroom._families.capacity.lookup import capacity_of
 from wiggleroom.vc._base import HypothesisClass
 from wiggleroom.vc._exact import Exact, floats
+from wiggleroom.vc._level_sets import level_set_classifier
 from wiggleroom.vc._results import Dimension, Realization
-from wiggleroom.vc._search import DEFAULT_SECONDS, find_shattered
+from wiggleroom.vc._search import DEFAULT_SECONDS, OUT_OF_TIME, find_shattered
 
 
 def classifier_copy(classifier: Model, seed: int, purpose: str) -> Model:
@@ -29,7 +30,10 @@ def classifier_copy(classifier: Model, seed: int, purpose: str) -> Model:
 
 def estimator_dimension(model: Model, n_features: int | None, n_classes: int) -> Dimension:
     """The dimension of all the models of this kind and size."""
-    fresh = classifier_copy(model, 0, "A VC dimension")
+    is_regressor = kind_of(seeded_clone(model, 0)) == "regressor"
+    if is_regressor and n_classes != 2:
+        raise ValueError(f"A regressor's level sets have two classes; got n_classes={n_classes}.")
+    fresh = classifier_copy(level_set_classifier(model) if is_regressor else model, 0, "A VC dimension")
     if n_classes == 2:
         n_classes = max(len(getattr(last_step(model), "classes_", ())), 2)
     n_features = getattr(model, "n_features_in_", None) if n_features is None else n_features
@@ -42,7 +46,10 @@ def estimator_dimension(model: Model, n_features: int | None, n_classes: int) ->
     if capacity is None:
         reason = "Nothing is proven for this model. measure_dimension estimates its effective dimension."
         return Dimension(lower=0, upper=math.inf, reason=reason, n_classes=n_classes)
-    return Dimension(lower=capacity.lower, upper=capacity.upper, reason=capacity.reason, n_classes=n_classes)
+    reason = capacity.reason
+    if is_regressor:
+        reason = f"A regressor is measured by the sets where it is above a free level. {reason}"
+    return Dimension(lower=capacity.lower, upper=capacity.upper, reason=reason, n_classes=n_classes)
 
 
 class Learner(HypothesisClass):
@@ -109,12 +116,14 @@ class Learner(HypothesisClass):
         while len(points) < upper and (found := find_shattered(self, len(points) + 1, deadline)) is not None:
             points = found
         limit = capacity.reason if capacity else "No upper bound is known for this classifier."
+        cut_short = len(points) < upper and time.monotonic() >= deadline
+        search = OUT_OF_TIME if cut_short else "A search found no larger set."
         return Dimension(
             lower=len(points),
             upper=upper,
             points=points,
             n_classes=self.n_classes,
-            reason=f"Its fits gave these points every labeling, and a search found no larger set. {limit}",
+            reason=f"Its fits gave these points every labeling. {search} {limit}",
         )
 
 

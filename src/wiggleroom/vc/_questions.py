@@ -30,7 +30,7 @@ def realize(hypotheses: HypothesisClass, points: ArrayLike, labels: ArrayLike) -
     if not len(rows):
         raise ValueError("There are no points to label.")
     target = _check_labels(labels, len(rows), hypotheses.n_classes)
-    first = _first_equal(rows)
+    first = first_equal(rows)
     if len(clashes := np.flatnonzero(target != target[first])):
         return impossible(_same_point(first, clashes[0]))
     return hypotheses._realize(rows, target)
@@ -57,7 +57,7 @@ def shatters(hypotheses: HypothesisClass, points: ArrayLike) -> Shattering:
     rows = check_class(hypotheses)._read(points)
     if not len(rows):
         return Shattering(shattered=True, reason="With no points there is only the empty labeling.")
-    first = _first_equal(rows)
+    first = first_equal(rows)
     if len(repeats := np.flatnonzero(first != np.arange(len(rows)))):
         return not_shattered(np.arange(len(rows)) == repeats[0], _same_point(first, repeats[0]))
     return hypotheses._shatters(rows)
@@ -82,7 +82,7 @@ def count_labelings(hypotheses: HypothesisClass, points: ArrayLike) -> int:
         If there are too many points, or some labeling is undecided.
     """
     rows = check_class(hypotheses)._read(points)
-    return int(hypotheses._count(rows[np.unique(_first_equal(rows))])) if len(rows) else 1
+    return int(hypotheses._count(rows[np.unique(first_equal(rows))])) if len(rows) else 1
 
 
 def dimension(
@@ -92,26 +92,34 @@ def dimension(
     n_classes: int = 2,
     time_limit: float | None = None,
 ) -> Dimension:
-    """Give proven limits on the VC dimension of a hypothesis class or a classifier.
+    """Give proven limits on the VC dimension of a hypothesis class, a classifier or a linear regressor.
 
     A classifier stands for all the models of its kind and size, whatever its penalty: for `SVC`, every C.
     To ask what its `fit` really reaches, wrap it in `Learner` or use `measure_dimension`.
+    A regressor stands for its level sets: the points where its prediction is above some level.
 
     Parameters
     ----------
-    hypotheses_or_estimator : hypothesis class, classifier or pipeline
+    hypotheses_or_estimator : hypothesis class, classifier, linear regressor or pipeline
     n_features : int, optional
-        The number of input columns of a classifier. A fitted one knows it, and an infinite dimension
+        The number of input columns of an estimator. A fitted one knows it, and an infinite dimension
         does not need it.
     n_classes : int
         Above 2, a classifier's answer is its Natarajan dimension. A fitted one's own classes are the default.
     time_limit : float, optional
         Seconds to search before an interval is returned. By default a `SetSystem` has no limit, and a
-        nonlinear `Formula` or a `Learner` has 10 seconds.
+        nonlinear `Formula` or a `Learner` has 10 seconds. If time runs out, the `reason` says so.
 
     Returns
     -------
     Dimension
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from wiggleroom import vc
+    >>> vc.dimension(vc.Boxes(2)).upper, vc.dimension(LinearRegression(), n_features=10).upper
+    (4, 11)
     """
     subject = hypotheses_or_estimator
     n_classes = check_count("n_classes", n_classes, 2)
@@ -142,7 +150,7 @@ def _check_labels(labels: ArrayLike, n: int, n_classes: int) -> Ints:
     return target.astype(np.intp)
 
 
-def _first_equal(rows: Exact) -> Ints:
+def first_equal(rows: Exact) -> Ints:
     """For each point, the first one that equals it."""
     seen: dict[tuple[object, ...], int] = {}
     return np.array([seen.setdefault(tuple(row), index) for index, row in enumerate(rows)])

@@ -10,6 +10,7 @@ from wiggleroom.vc._base import MAX_LABELINGS, HypothesisClass
 from wiggleroom.vc._exact import exact
 
 DEFAULT_SECONDS = 10.0
+OUT_OF_TIME = "The search for a larger set ran out of time; a longer time_limit may find one."
 _N_RANDOM_SETS = 24
 
 

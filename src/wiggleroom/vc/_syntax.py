@@ -20,7 +20,7 @@ MAX_COORDINATE = 1000
 MAX_MAGNITUDE = 100  # the power of ten of a number
 
 _FUNCTIONS = ("abs", "min", "max")
-_ALLOWED = "A formula may use numbers, names, + - * / **, comparisons, and, or, not, abs, min and max."
+_ALLOWED = "A formula may use numbers, names, + - * / **, comparisons, and, or, not, abs, min, max and sign."
 
 
 def parse(source: str, *, threshold: bool) -> Node:
@@ -41,7 +41,12 @@ def parse(source: str, *, threshold: bool) -> Node:
         raise ValueError(f"The formula cannot be read: {getattr(error, 'msg', error)}. {_ALLOWED}") from None
     except (MemoryError, RecursionError):
         raise _too_deep() from None
-    root = _Reader(source).read(syntax, 0)
+    if any(_is_call(node, "sin") for node in ast.walk(syntax)):
+        raise ValueError(
+            "sin is not allowed in a formula. For sin(a*x1) > 0, use the class Sine(), or 'sine' on the "
+            "command line."
+        )
+    root = _Reader(source).read(syntax if threshold else _without_sign(syntax), 0)
     if not root.values("coordinate"):
         raise ValueError("The formula has no coordinates. Write them x1, x2...; other names are parameters.")
     _count_terms(root, 1)
@@ -52,6 +57,22 @@ def parse(source: str, *, threshold: bool) -> Node:
             level += "_"
         root = _minus(_numeric(root), Node("parameter", value=level))
     return root if root.kind in TRUTHS else Node(">", (root,))
+
+
+def _is_call(node: ast.AST, name: str) -> bool:
+    return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == name
+
+
+def _without_sign(formula: ast.expr) -> ast.expr:
+    """f, for sign(f) or sign(f) > 0. It is positive at the same points, and may be linear."""
+    match formula:
+        case ast.Call(func=ast.Name(id="sign"), args=[score], keywords=[]):
+            return score
+        case ast.Compare(ops=[ast.Gt() | ast.GtE()], comparators=[ast.Constant(value=0)]) if _is_call(
+            formula.left, "sign"
+        ):
+            return _without_sign(formula.left)
+    return formula
 
 
 class _Reader:
@@ -98,6 +119,10 @@ class _Reader:
                     raise ValueError("A comparison may not be nested in the middle of a chain of them.")
                 tests = tuple(_comparison(op, *pair) for op, pair in zip(ops, pairwise(sides), strict=True))
                 return tests[0] if len(tests) == 1 else Node("and", tests)
+            case ast.Call(func=ast.Name(id="sign"), args=arguments, keywords=[]):
+                if len(arguments) != 1:
+                    raise ValueError("sign takes one argument.")
+                return _sign(self._number(arguments[0], below))
             case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]) if name in _FUNCTIONS:
                 if not arguments or (len(arguments) == 1) != (name == "abs"):
                     raise ValueError(
@@ -184,6 +209,12 @@ def _not(truth: Node) -> Node:
 
 def _numeric(node: Node) -> Node:
     return Node("indicator", (node,)) if node.kind in TRUTHS else node
+
+
+def _sign(node: Node) -> Node:
+    """+1 above zero, and otherwise -1."""
+    twice = Node("product", (Node("number", value=fmpq(2)), _numeric(Node(">", (node,)))))
+    return Node("sum", (twice, Node("number", value=fmpq(-1))))
 
 
 def _negative(node: Node) -> Node:
