@@ -14,12 +14,12 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
+from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import KBinsDiscretizer, StandardScaler
-from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.preprocessing import KBinsDiscretizer, PolynomialFeatures, StandardScaler
+from sklearn.svm import SVC, SVR
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from support import codes
 
 from wiggleroom import vc
@@ -109,16 +109,26 @@ def test_measuring_refuses_a_poor_fit(k):
         (KNeighborsClassifier(), "holdout"),
     ],
 )
-def test_the_method_follows_from_the_type(model, method):
+def test_with_few_rows_to_hold_out_the_method_follows_from_the_type(model, method):
     X, y = problem(1000)
-    assert vc.certify(model, pd.DataFrame(X, columns=list("abc")), y).method == method
+    assert vc.certify(model, pd.DataFrame(X, columns=list("abc")), y, test_size=0.005).method == method
     assert not hasattr(model, "classes_")
+
+
+@pytest.mark.parametrize("test_size", [0.002, 0.2])
+def test_auto_takes_the_tighter_method(test_size):
+    X, y = problem(2000)
+    auto, *both = (
+        vc.certify(RidgeClassifier(), X, y, method=method, test_size=test_size).value
+        for method in ("auto", "vc", "holdout")
+    )
+    assert auto == min(both)
 
 
 def test_a_vc_certificate_is_the_bound_at_the_training_error():
     X, y = problem(1000)
     labels = np.where(y, "yes", "no")
-    found = vc.certify(LogisticRegression(), sparse.csr_array(X), labels, delta=0.01)
+    found = vc.certify(LogisticRegression(), sparse.csr_array(X), labels, delta=0.01, method="vc")
     assert found.value == vc.bound(np.mean(found.model.predict(X) != labels), 1000, 4, delta=0.01).value
     assert (found.baseline, found.vacuous) == (pytest.approx(min(y.mean(), 1 - y.mean())), False)
 
@@ -151,6 +161,7 @@ def test_certify_refusals():
         (DecisionTreeClassifier(max_leaf_nodes=4), "vc"),
         (STUMP, "holdout"),
         (DecisionTreeClassifier(), "holdout"),
+        (RidgeClassifier(), "auto"),
     ],
 )
 def test_certificates_fail_no_more_often_than_delta(model, method):
@@ -192,3 +203,34 @@ def test_only_a_finite_dimension_needs_the_number_of_features():
     assert vc.dimension(KNeighborsClassifier()).lower == math.inf
     with pytest.raises(ValueError, match="pass n_features"):
         vc.dimension(STUMP)
+
+
+def test_a_learners_search_that_was_cut_short_says_so():
+    assert "ran out of time" in vc.dimension(vc.Learner(STUMP, 1), time_limit=0).reason
+    assert "time" not in vc.dimension(vc.Learner(STUMP, 1), time_limit=60).reason
+
+
+@pytest.mark.parametrize(
+    ("regressor", "formula"),
+    [
+        (LinearRegression(), "a*x1 + b*x2 + c"),
+        (LinearRegression(fit_intercept=False), "a*x1 + b*x2"),
+        (make_pipeline(StandardScaler(), PoissonRegressor()), "a*x1 + b*x2 + c"),
+        (
+            make_pipeline(PolynomialFeatures(2), LinearRegression()),
+            "a*x1**2 + b*x1*x2 + c*x2**2 + d*x1 + e*x2",
+        ),
+        (SVR(kernel="poly", degree=2), "a*x1**2 + b*x1*x2 + c*x2**2"),
+    ],
+)
+def test_a_linear_regressor_has_the_dimension_of_its_level_sets(regressor, formula):
+    found, h = vc.dimension(regressor, n_features=2), vc.dimension(vc.Formula(formula, threshold=True)).upper
+    assert (found.lower, found.upper) == (h, h)
+
+
+def test_regressors_that_are_fitted_or_not_linear():
+    assert vc.dimension(LinearRegression().fit(*problem(10))).upper == 4
+    with pytest.raises(ValueError, match="degrees_of_freedom"):
+        vc.dimension(DecisionTreeRegressor(), n_features=2)
+    with pytest.raises(ValueError, match="two classes"):
+        vc.dimension(LinearRegression(), n_features=2, n_classes=3)

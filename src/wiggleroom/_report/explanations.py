@@ -123,6 +123,10 @@ _ADVICE = {
         "The features were learned from the same rows",
         "Score the model on folds, which learn the features afresh each time.",
     ),
+    "lower-estimate": (
+        "A learner stood in for the best hypothesis",
+        "Read the value as a floor. Do not put it into a bound.",
+    ),
     "mixed-methods": (
         "The models were not all scored alike",
         "If the models named are close to the best, compare again with all of them on the same folds.",

@@ -153,7 +153,7 @@ class ShatteringDisplay:
 
 
 def _shade_plane(ax: Axes, hypothesis: Hypothesis, limits: Floats) -> None:
-    x, y = np.meshgrid(*np.linspace(*limits, _RESOLUTION).T)
+    x, y = np.meshgrid(*np.linspace(limits[0], limits[1], _RESOLUTION).T)
     regions = np.reshape(hypothesis._label(np.c_[x.ravel(), y.ravel()]), x.shape).astype(int)
     for label in np.setdiff1d(regions, 0):
         inside, shade = (regions == label).astype(float), _COLORS[label % len(_COLORS)]
@@ -163,7 +163,7 @@ def _shade_plane(ax: Axes, hypothesis: Hypothesis, limits: Floats) -> None:
 
 
 def _shade_line(ax: Axes, hypothesis: Hypothesis, limits: Floats, points: Floats) -> None:
-    x = np.union1d(np.linspace(*limits, _LINE_RESOLUTION), points)
+    x = np.union1d(np.linspace(limits[0], limits[1], _LINE_RESOLUTION), points)
     regions = hypothesis.predict(x)
     for label in np.setdiff1d(regions, 0):
         shade = _COLORS[label % len(_COLORS)]

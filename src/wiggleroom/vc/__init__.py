@@ -18,9 +18,15 @@ if TYPE_CHECKING:
     from wiggleroom.vc._certify import certify
     from wiggleroom.vc._learner import Learner
     from wiggleroom.vc._measure import measure_dimension
+    from wiggleroom.vc._rademacher import rademacher
 
 # These load on first use, so that a question of geometry does not wait for scikit-learn.
-_NEED_SCIKIT_LEARN = {"Learner": "_learner", "certify": "_certify", "measure_dimension": "_measure"}
+_NEED_SCIKIT_LEARN = {
+    "Learner": "_learner",
+    "certify": "_certify",
+    "measure_dimension": "_measure",
+    "rademacher": "_rademacher",
+}
 
 __all__ = [
     "Balls",
@@ -46,6 +52,7 @@ __all__ = [
     "count_labelings",
     "dimension",
     "measure_dimension",
+    "rademacher",
     "realize",
     "sample_size",
     "shatters",

@@ -54,16 +54,19 @@ class HypothesisClass(ABC):
 
     def _count(self, points: Exact) -> int:
         """The points are distinct."""
-        count = 0
+        return sum(1 for _ in self._realized(points))
+
+    def _realized(self, points: Exact) -> Iterator[Ints]:
+        """Each labeling that the class gives these distinct points, by trying them all."""
         for labels in self._labelings(len(points)):
             answer = self._realize(points, labels)
             if answer.realizable is None:
                 raise ValueError(
-                    f"The count is not known, since the labels {labels_text(labels)} are undecided. "
+                    f"The answer is not known, since the labels {labels_text(labels)} are undecided. "
                     + answer.reason
                 )
-            count += answer.realizable
-        return count
+            if answer.realizable:
+                yield labels
 
     def _labelings(self, n: int) -> Iterator[Ints]:
         if self.n_classes**n > MAX_LABELINGS:

@@ -45,6 +45,26 @@ def clopper_pearson(n_errors: int, n: int, delta: float) -> float:
     return 1.0 if n_errors == n else float(betainccinv(n_errors + 1, n - n_errors, delta))
 
 
+def compression(n_errors: int, n_kept: int, n: int, delta: float) -> float:
+    """For a fit on `n_kept` of n rows: the Clopper-Pearson limit on the others, at delta / (n C(n, n_kept)).
+
+    That level is soon too small for a float, so the binomial tail is inverted in logs.
+    """
+    from scipy.optimize import brentq  # Slow to import, and `bound` does without it.
+
+    m, level = n - n_kept, math.log(delta) - math.log(n) - log_comb(n, n_kept)
+    if n_errors == 0:
+        return -math.expm1(level / m)
+    i = float(n_errors) - np.arange(min(n_errors + 1, MAX_TERMS))
+
+    def excess(rate: float) -> float:
+        last = log_comb(m, n_errors) + n_errors * math.log(rate) + (m - n_errors) * math.log1p(-rate)
+        return last + log_falling_sum(i * (1 - rate) / ((m - i + 1) * rate)) - level
+
+    highest = 1 - 1e-12
+    return 1.0 if n_errors == m or excess(highest) > 0 else float(brentq(excess, n_errors / m, highest))
+
+
 def epsilon(n: int, h: float, delta: float, a1: float, a2: float) -> float:
     """Vapnik's measure of capacity for each row. It stops rising at h = a2 n, so it is held there."""
     h = min(h, a2 * n)

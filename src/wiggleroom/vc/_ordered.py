@@ -14,7 +14,7 @@ from wiggleroom.vc._base import ParametricClass, impossible, known_dimension, na
 from wiggleroom.vc._exact import Exact, text
 from wiggleroom.vc._results import Dimension, Realization, Shattering
 
-_MAX_BOX_STEPS = 5_000_000
+_MAX_BOX_CELLS = 5_000_000
 
 
 def step_below(value: fmpq, column: Exact) -> fmpq:
@@ -30,6 +30,17 @@ def lower_sets(column: Exact) -> list[int]:
     """For each cut, the points below it as a bit mask: from none of them to all."""
     ties = groupby(np.argsort(column).tolist(), key=column.__getitem__)
     return list(accumulate((sum(1 << point for point in tied) for _, tied in ties), or_, initial=0))
+
+
+def box_labelings(points: Exact, *, max_cells: int) -> set[int] | None:
+    """The points in each box, as bit masks. None if a step would start from over `max_cells` labels."""
+    labelings = {(1 << len(points)) - 1}
+    for column in [*points.T, *-points.T]:
+        if len(labelings) * len(points) > max_cells:
+            return None
+        cuts = lower_sets(column)
+        labelings = {inside & cut for inside in labelings for cut in cuts}
+    return labelings
 
 
 def _between(ends: Exact, points: Exact) -> Exact:
@@ -162,12 +173,9 @@ class Boxes(ParametricClass):
     def _count(self, points: Exact) -> int:
         if self._shatters(points).shattered:
             return 2 ** len(points)
-        labelings, steps = {(1 << len(points)) - 1}, 0
-        for column in [*points.T, *-points.T]:
-            if (steps := steps + len(labelings) * len(points)) > _MAX_BOX_STEPS:
-                raise ValueError(f"Too many points: boxes label {len(points)} in too many ways to count.")
-            cuts = lower_sets(column)
-            labelings = {inside & cut for inside in labelings for cut in cuts}
+        labelings = box_labelings(points, max_cells=_MAX_BOX_CELLS)
+        if labelings is None:
+            raise ValueError(f"Too many points: boxes label {len(points)} in too many ways to count.")
         return len(labelings)
 
     def _dimension(self, time_limit: float | None) -> Dimension:

@@ -1,6 +1,8 @@
 """Classes that are linear in their parameters: positive where offset(x) + features(x) . theta > 0."""
 
 import math
+from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 from flint import fmpq, fmpz
@@ -60,33 +62,40 @@ class Span:
         whose = "its label" if len(points) == 1 else "their labels"
         return f"No choice of the parameters gives {name_points(points)} {whose}."
 
+    @cached_property
+    def rank(self) -> int:
+        return rank(self.features)
+
     def count(self) -> int:
-        """Add one point at a time: the last solution gives it one label, and a program tests the other."""
-        independent = rank(self.features)
-        if independent == self.n:
+        if self.rank == self.n:
             return 2**self.n
-        # Cover's count, or with an offset Sauer's, summed over the points so far.
-        most = sum(math.comb(self.n, i + 1) for i in range(independent + 1))
-        if not self.has_offset:
-            most = 2 * sum(math.comb(self.n - 1, i + 1) for i in range(independent))
-        if most > MAX_PROGRAMS:
+        if self.count_programs() > MAX_PROGRAMS:
             raise ValueError(
                 f"Too many points: counting the labelings of {self.n} could take more than {MAX_PROGRAMS:,} "
                 "linear programs. Use fewer points."
             )
+        return sum(1 for _ in self.labelings())
+
+    def count_programs(self) -> int:
+        """The most that `labelings` solves: Cover's count, or with an offset Sauer's, summed over points."""
+        if self.has_offset:
+            return sum(math.comb(self.n, i + 1) for i in range(self.rank + 1))
+        return 2 * sum(math.comb(self.n - 1, i + 1) for i in range(self.rank))
+
+    def labelings(self) -> Iterator[Ints]:
+        """Add one point at a time: the last solution gives it one label, and a program tests the other."""
         start = np.array([fmpz(0)] * self.width + [fmpz(1)] * self.has_offset, dtype=object)
-        count, pending = 0, [(np.zeros(0, dtype=np.intp), start)]
+        pending = [(np.zeros(0, dtype=np.intp), start)]
         while pending:
             labels, z = pending.pop()
             if len(labels) == self.n:
-                count += 1
+                yield labels
                 continue
             free = int(self.rows[self.has_offset + len(labels)] @ z > 0)
             pending.append((np.append(labels, free), z))
             other = np.append(labels, 1 - free)
             if (solution := solve(*self._signed(other))[0]) is not None:
                 pending.append((other, solution))
-        return count
 
     def _signed(self, labels: Ints) -> tuple[Exact, Mask]:
         """The inequalities for the first points, and which of them are strict."""
