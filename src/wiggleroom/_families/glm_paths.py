@@ -98,10 +98,11 @@ class _GlmPath(Path):
             unfelt = pulls[place] < tol / 10 and path.losses[place] < path.problem.share.min() * np.log(2)
             interpolates = negated[place] == 0 and X.shape[1] >= data.n - 1
             # Balanced classes all but tie in so weak a model, and the solver's last step picks among them.
-            tied = is_balanced(model) and path.losses[place] > np.log(data.n_classes) - 10 * tol
+            gain = np.log(data.n_classes) - path.losses[place] if is_balanced(model) else np.inf
+            tied = gain < 10 * tol
             if path.separated[place] or unfelt or interpolates or tied:
                 self._fit_really(place)
-            if tied and is_impatient(model):
+            if gain < tol / 10 or (tied and is_impatient(model)):
                 self._undecided.add(place)
         self._agreement = self._check_solver(X, unpenalized=len(negated) > 1 and negated[-1] == 0)
 
