@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from wiggleroom._measures.noise import noise_variance as noise_variance
     from wiggleroom._measures.smoother import smoother_matrix as smoother_matrix
     from wiggleroom._panel.panel import default_models as default_models
+    from wiggleroom._selection.blend import Blend as Blend
     from wiggleroom._selection.compare import compare as compare
     from wiggleroom._selection.comparison import Comparison as Comparison
     from wiggleroom._selection.grid_search import GridSearch as GridSearch
@@ -34,6 +35,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that importing the package does not import scikit-learn.
 _HOMES = {
     "Assessment": "_core.results",
+    "Blend": "_selection.blend",
     "Comparison": "_selection.comparison",
     "Criteria": "_core.results",
     "Diagnostic": "_core.diagnostics",

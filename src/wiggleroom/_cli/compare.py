@@ -27,6 +27,7 @@ def compare(
     report: str | None = None,
     predict: FileName = None,
     output: str | None = None,
+    blend: Flag = False,
     json: Flag = False,
 ) -> None:
     """Rank nine standard models on a table, and say which to pick and what error to expect.
@@ -61,6 +62,8 @@ def compare(
         A file of new rows for the winner to predict. Needs --output.
     output
         The CSV file to write the predictions to.
+    blend
+        Use the blend of the models, not the single winner, for the predictions and the report's code.
     json
         Print one JSON object instead of the table.
     """
@@ -112,6 +115,11 @@ def compare(
                 jobs=-1 if scheduler and jobs is None else jobs,
             )
     uses = use_notes(problem.kinds)
+    model = comparison.best_model
+    if blend and comparison.blend is not None:
+        model = comparison.blend.model
+    elif blend:
+        uses.append("There is no blend of these models, so --blend uses the winner.")
     notes += uses
     try:  # Files come first, since printing ends the command if nobody is reading.
         if report is not None:
@@ -120,11 +128,17 @@ def compare(
 
             origin = find_origin(problem, file=inputs.file, example=inputs.example)
             write_report(
-                report, comparison, source=problem.source, target=problem.target, notes=notes, origin=origin
+                report,
+                comparison,
+                source=problem.source,
+                target=problem.target,
+                notes=notes,
+                origin=origin,
+                blend=blend,
             )
         if new_rows is not None and output is not None:
             with announce("Predicting"):
-                write_predictions(output, new_rows, problem, comparison.best_model)
+                write_predictions(output, new_rows, problem, model)
     finally:
         afterwards = [doubt.message for doubt in comparison.diagnostics]
         print_notes(uses + afterwards)

@@ -55,6 +55,8 @@ class BaseLoss(ABC):
         Whether it is twice a shortfall in log-likelihood, or a square, so that GCV and Cp are known for it.
     dispersion
         For a deviance, the scale of its noise, or None if that must be estimated.
+    suits_blending
+        Whether it is convex in the prediction, or in its log, so that a blend's weights can be fitted on it.
     why_undefined
         What a NaN means.
     """
@@ -66,6 +68,7 @@ class BaseLoss(ABC):
     needs: Need = "values"
     is_deviance: bool = False
     dispersion: float | None = None
+    suits_blending: bool = False
     why_undefined: str = "a prediction or loss is NaN"
 
     @abstractmethod
@@ -107,6 +110,7 @@ class BaseLoss(ABC):
 class Squared(BaseLoss):
     name, title, task = "squared", "mean squared error", "regression"
     is_deviance = True
+    suits_blending = True
 
     def __call__(self, predictions: Predictions, truth: Truth) -> Floats:
         residuals = predictions.values - truth.target
@@ -115,6 +119,7 @@ class Squared(BaseLoss):
 
 class Absolute(BaseLoss):
     name, title, task = "absolute", "mean absolute error", "regression"
+    suits_blending = True
 
     def __call__(self, predictions: Predictions, truth: Truth) -> Floats:
         return np.abs(predictions.values - truth.target)
@@ -124,6 +129,7 @@ class Pinball(BaseLoss):
     """Least at the `quantile` of y."""
 
     task = "regression"
+    suits_blending = True
 
     def __init__(self, quantile: float) -> None:
         if not 0 < quantile < 1:
@@ -140,6 +146,7 @@ class Poisson(BaseLoss):
     name, title, task = "poisson", "mean Poisson deviance", "regression"
     is_deviance, dispersion = True, 1.0
     why_undefined = "the model predicted a negative count"
+    suits_blending = True
 
     def __call__(self, predictions: Predictions, truth: Truth) -> Floats:
         y, mean = truth.target, np.where(predictions.values >= 0, predictions.values, np.nan)
@@ -153,6 +160,7 @@ class Poisson(BaseLoss):
 class Gamma(BaseLoss):
     name, title, task = "gamma", "mean gamma deviance", "regression"
     why_undefined = "y or a prediction is not positive"
+    suits_blending = True
 
     def __call__(self, predictions: Predictions, truth: Truth) -> Floats:
         ratio = truth.target / np.where(
@@ -172,6 +180,7 @@ class Tweedie(BaseLoss):
 
     task = "regression"
     why_undefined = "a prediction is not positive"
+    suits_blending = True
 
     def __init__(self, power: float) -> None:
         if 0 < power < 1 or not np.isfinite(power):
@@ -206,6 +215,7 @@ class ZeroOne(BaseLoss):
 class LogLoss(BaseLoss):
     name, title, task = "log_loss", "log loss", "classification"
     needs, is_deviance = "proba", True
+    suits_blending = True
 
     def __call__(self, predictions: Predictions, truth: Truth) -> Floats:
         return -np.log(np.maximum(probability_of_truth(predictions, truth), SMALLEST_PROBABILITY))
@@ -224,6 +234,7 @@ class LogLoss(BaseLoss):
 class Brier(BaseLoss):
     name, title, task = "brier", "Brier score", "classification"
     needs, is_deviance = "proba", True
+    suits_blending = True
 
     def __call__(self, predictions: Predictions, truth: Truth) -> Floats:
         proba = probabilities(predictions)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from wiggleroom._core.fitting import weight_keyword
+from wiggleroom._core.types import Model
 from wiggleroom._report.literals import Printer
 from wiggleroom._selection.comparison import Comparison
 
@@ -33,10 +34,15 @@ class Code:
     caveats: list[str]
 
 
-def winner_code(comparison: Comparison, origin: Origin | None = None) -> Code:
-    """It ends with the winner fitted as `model`, on the same rows and with the same seeds."""
+def winner_code(comparison: Comparison, origin: Origin | None = None, *, blend: bool = False) -> Code:
+    """It ends with the winner, or the blend, fitted as `model`, on the same rows and with the same seeds."""
     printer, training, model = Printer(), comparison._training, comparison.best_model
-    keyword = weight_keyword(model) if training.weighted else None
+    members = []
+    if blend and comparison.blend is not None:
+        model = comparison.blend.model
+        members = model.estimators_
+    keywords = [weight_keyword(each) if training.weighted else None for each in members or [model]]
+    keyword = next(filter(None, keywords), None)
     columns = ["y", *["sample_weight"] * bool(keyword or training.has_zero_weights)]
     columns += ["groups"] * (training.grouped and training.splitter is not None)
     loading = origin.write(printer) if origin and origin.write else []
@@ -48,6 +54,8 @@ def winner_code(comparison: Comparison, origin: Origin | None = None) -> Code:
         X, y, weight = "X_fit", "y_fit", "weight_fit"
     if keyword is None:
         fit = f"model.fit({X}, {y})"
+    elif members:
+        fit = "\n".join(_fit_members(model, keywords, X, y, weight, printer))
     elif keyword.isidentifier():
         fit = f"model.fit({X}, {y}, {keyword}={weight})"
     else:
@@ -61,6 +69,22 @@ def winner_code(comparison: Comparison, origin: Origin | None = None) -> Code:
     opening = loading or [f"# Define these first: {', '.join(inputs)}"]
     text = "\n\n".join("\n".join(part) for part in (printer.imports(), opening, rows, building) if part)
     return Code(text + "\n", inputs, printer.caveats)
+
+
+def _fit_members(
+    model: Model, keywords: list[str | None], X: str, y: str, weight: str, printer: Printer
+) -> list[str]:
+    """The lines that fit a blend with weights, which a vote does not hand on to pipelines."""
+    lines = [f"model.fit({X}, {y})", "# A vote does not hand weights on to pipelines, so fit those again."]
+    target = f"model.le_.transform({y})" if hasattr(model, "classes_") else y
+    for number, keyword in enumerate(keywords):
+        if keyword is not None:
+            lines.append(
+                printer.line(
+                    f"model.estimators_[{number}].fit({X}, {target}, **{{", keyword, f": {weight}}})"
+                )
+            )
+    return lines
 
 
 def _choose_rows(comparison: Comparison, columns: list[str], printer: Printer) -> list[str]:

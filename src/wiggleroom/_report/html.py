@@ -37,6 +37,7 @@ def write_report(
     target: str | None = None,
     notes: Sequence[str] = (),
     origin: Origin | None = None,
+    blend: bool = False,
 ) -> None:
     """`source` and `target` name the file and its column, and `notes` say what was assumed in reading it."""
     templates = Environment(
@@ -72,7 +73,8 @@ def write_report(
         versions={name: version(name) for name in ("wiggleroom", "scikit-learn")},
         tuning=tuning_charts(comparison),
         doubts=doubts,
-        code=winner_code(comparison, origin),
+        code=winner_code(comparison, origin, blend=blend),
+        codes_blend=blend and comparison.blend is not None,
     )
     # A file's name may hold bytes that are not text.
     write_whole(path, page.encode(errors="replace"))

@@ -46,7 +46,7 @@ def print_comparison(comparison: Comparison, *, source: str, target: str) -> Non
 def print_comparison_json(
     comparison: Comparison, *, n_rows: int, features: Mapping[str, str], notes: Sequence[str]
 ) -> None:
-    selected, test = comparison.selected_error, comparison.test_error
+    selected, test, blend = comparison.selected_error, comparison.test_error, comparison.blend
     print_json(
         {
             "task": comparison.task,
@@ -60,6 +60,12 @@ def print_comparison_json(
             "selected_error_se": selected and selected.standard_error,
             "test_error": test and test.value,
             "test_error_se": test and test.standard_error,
+            "blend": blend
+            and {
+                "weights": blend.weights,
+                "error": blend.error.value,
+                "error_se": blend.error.standard_error,
+            },
             "notes": notes,
             "table": comparison.table.reset_index().to_dict("records"),
         }

@@ -10,6 +10,8 @@ from wiggleroom._core.names import setting_text
 from wiggleroom._core.results import Estimate
 from wiggleroom._selection.comparison import Comparison
 
+MIN_GAIN = 0.005  # A smaller share of the error is not worth several models.
+
 _CRITERIA = {"aicc": "AICc", "cp": "Cp"}
 
 
@@ -62,7 +64,13 @@ def doubts_by_model(comparison: Comparison) -> dict[Diagnostic, list[str]]:
 
 def verdict(comparison: Comparison) -> list[str]:
     """Which model won, which is the simplest that is as good, and what error to expect."""
-    sentences = [_winner(comparison), _ties(comparison), _expectation(comparison), _familiar(comparison)]
+    sentences = [
+        _winner(comparison),
+        _ties(comparison),
+        _expectation(comparison),
+        _familiar(comparison),
+        _blend(comparison),
+    ]
     if (test := comparison.test_error) is not None:
         sentences.append(
             f"On the rows set aside, the winner's {loss_title(comparison.loss)} is {_estimate(test)}."
@@ -122,6 +130,21 @@ def _familiar(comparison: Comparison) -> str:
     guess = "the mean" if comparison.task == "regression" else "the commonest class"
     ours, baseline = (" and ".join(f"{name} {pair[side]}" for name, pair in pairs.items()) for side in (0, 1))
     return f"That is {ours}. The baseline, which always predicts {guess}, has {baseline}."
+
+
+def _blend(comparison: Comparison) -> str:
+    if (blend := comparison.blend) is None:
+        return ""
+    single = (
+        comparison.table["error"].min()
+        if comparison.selected_error is None
+        else comparison.selected_error.value
+    )
+    if len(blend.weights) < 2 or single - blend.error.value <= MIN_GAIN * abs(single):
+        return "Blending the models gains nothing."
+    shares = ", ".join(f"{name} {weight:.0%}" for name, weight in blend.weights.items())
+    gain = f", {1 - blend.error.value / single:.1%} lower" if single > 0 else ""
+    return f"A blend ({shares}) can expect {_estimate(blend.error)}{gain}."
 
 
 def _estimate(estimate: Estimate) -> str:

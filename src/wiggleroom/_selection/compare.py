@@ -23,9 +23,11 @@ from wiggleroom._engine.setup import Setup
 from wiggleroom._methods.criteria import check_comparable
 from wiggleroom._methods.error import check_method
 from wiggleroom._methods.ranking_criterion import CHOICES, criterion_scale, why_no_criterion
+from wiggleroom._selection.blend import blend_of
 from wiggleroom._selection.comparison import Comparison, Training
 from wiggleroom._selection.contest import tune_all
 from wiggleroom._selection.familiar import familiar_terms
+from wiggleroom._selection.held_out_rows import HeldOutRows
 from wiggleroom._selection.picking import rank_order, simplest_of
 from wiggleroom._selection.ranking import ranked_table, ranking_diagnostics, settings_table
 from wiggleroom._selection.scoring import loss_for_scorer
@@ -145,13 +147,15 @@ def compare_in(
     order = np.arange(len(table), dtype=float)
     held_out = {each.name: each.held_out for each in ranked if each.held_out is not None}
     branch = next(each for each in candidates if each.name == winner.name).branch_of(winner.best)
+    rows = HeldOutRows.of(winner.evaluation, setup)
+    selected = selected_error(ranked, chosen, setup) if setup.criterion == "error" else None
     return Comparison(
         table=table,
         settings=settings_table({name: settings for name, (_, settings) in entries.items()}, ranked),
         best=winner.name,
         simplest=table.index[simplest_of(tied, order, table["df"].to_numpy())] if len(tied) else None,
         models={each.name: each.model for each in ranked},
-        selected_error=selected_error(ranked, chosen, setup) if setup.criterion == "error" else None,
+        selected_error=selected,
         test_error=None if test is None else error_on_test_rows(winner.model, whole, test, chosen, setup),
         familiar=replace(setup, deadline=None).run(familiar_terms(ranked, setup)),
         criterion=setup.criterion,
@@ -160,6 +164,8 @@ def compare_in(
         n_rows=setup.data.n,
         diagnostics=(*diagnostics, *ranking_diagnostics(ranked, setup)),
         held_out_predictions=held_out or None,
+        blend=blend_of(ranked, rows, selected, chosen, setup),
+        _held_out_rows=rows,
         _criterion_scale=criterion_scale(branch, setup),
         _training=Training(
             weighted=whole.weight is not None,

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.results import Estimate, Result
 from wiggleroom._core.types import Model
+from wiggleroom._selection.blend import Blend
+from wiggleroom._selection.held_out_rows import HeldOutRows
 
 if TYPE_CHECKING:
     from wiggleroom.plots import ComplexityDisplay
@@ -69,6 +71,9 @@ class Comparison(Result):
     held_out_predictions : dict or None
         For each model at its best setting, and each input row: what `predict_proba`, or else `predict`,
         gave when fitted without the row; NaN where it was never held out. None if the method holds none out.
+    blend : Blend or None
+        A weighted mean of the models, which is often better than the best of them. None with fewer than two,
+        with a classifier that gives no probabilities, or without held-out predictions.
     """
 
     table: pd.DataFrame
@@ -85,6 +90,8 @@ class Comparison(Result):
     n_rows: int
     diagnostics: tuple[Diagnostic, ...] = ()
     held_out_predictions: dict[str, NDArray[Any]] | None = None
+    blend: Blend | None = None
+    _held_out_rows: HeldOutRows | None = None
     _training: Training = Training()
     _criterion_scale: str | None = None  # What Cp, GCV or the VC bound is measured in.
 

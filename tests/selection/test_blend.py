@@ -1,0 +1,137 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
+from sklearn.model_selection import TimeSeriesSplit
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import wiggleroom as wr
+from wiggleroom._report.code import winner_code
+from wiggleroom._report.wording import verdict
+
+
+def table(n=300, seed=0):
+    """Half a plane and half a wave, so that a line and neighbors each miss what the other sees."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, 4))
+    return X, X[:, 1:].sum(axis=1) / 2 + np.abs(X[:, 0]) + rng.normal(scale=0.5, size=n)
+
+
+X, Y = table()
+LABELS = np.where(np.median(Y) < Y, "high", "low")
+REGRESSORS = {
+    "mean": DummyRegressor(),
+    "ridge": (make_pipeline(StandardScaler(), Ridge()), {"ridge__alpha": [1, 30]}),
+    "neighbors": (KNeighborsRegressor(), {"n_neighbors": [2, 4]}),
+}
+CLASSIFIERS = {"shares": DummyClassifier(), "logistic": LogisticRegression(), "near": KNeighborsClassifier(7)}
+
+
+def test_the_weights_minimize_the_stated_objective():
+    comparison = wr.compare(REGRESSORS, X, Y, df=False)
+    line, near = (comparison.held_out_predictions[name] for name in ("ridge", "neighbors"))
+    shares = np.linspace(0, 1, 1001)
+    blended = np.mean((shares[:, None] * line + (1 - shares[:, None]) * near - Y) ** 2, axis=1)
+    objective = 0.75 * blended + 0.25 * (shares * blended[-1] + (1 - shares) * blended[0])
+    best = shares[objective.argmin()]
+    assert comparison.blend.weights == pytest.approx({"ridge": best, "neighbors": 1 - best}, abs=0.01)
+    assert blended.min() < comparison.blend.error.value < comparison.selected_error.value
+    assert "A blend (" in " ".join(verdict(comparison))
+
+
+@pytest.mark.parametrize(("models", "y"), [(REGRESSORS, Y), (CLASSIFIERS, LABELS)])
+def test_the_model_is_the_weighted_mean_and_really_refits(models, y):
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    comparison = wr.compare(models, frame, y, df=False)
+    blend, method = pickle.loads(pickle.dumps(comparison.blend)), "predict" if y is Y else "predict_proba"
+    mean = sum(
+        share * getattr(comparison.models[name], method)(frame) for name, share in blend.weights.items()
+    )
+    refitted = clone(blend.model).fit(frame, y)
+    assert len(blend.weights) == 2
+    np.testing.assert_allclose(getattr(blend.model, method)(frame), mean)
+    np.testing.assert_allclose(getattr(refitted, method)(frame), mean)
+    assert blend.model.score(frame, y) == pytest.approx(refitted.score(frame, y))
+    assert list(blend.model.feature_names_in_) == list("abcd")
+
+
+@pytest.mark.parametrize("loss", ["zero_one", "roc_auc", "log_loss"])
+def test_the_error_is_in_the_comparisons_loss(loss):
+    comparison = wr.compare(CLASSIFIERS, X, LABELS, df=False, loss=loss)
+    assert comparison.blend.error.value == pytest.approx(comparison.selected_error.value, rel=0.25)
+
+
+@pytest.mark.parametrize(
+    ("models", "y", "options"),
+    [
+        ({"one": Ridge()}, Y, {}),
+        (REGRESSORS, Y, {"method": "training"}),
+        (CLASSIFIERS | {"ridge": RidgeClassifier()}, LABELS, {}),
+    ],
+)
+def test_where_there_is_no_blend(models, y, options):
+    assert wr.compare(models, X, y, df=False, **options).blend is None
+
+
+def test_a_blend_of_the_winner_alone_gains_nothing():
+    comparison = wr.compare(
+        {"mean": DummyRegressor(), "line": LinearRegression()}, X, X[:, 0] + Y / 9, df=False
+    )
+    assert comparison.blend.weights == {"line": 1}
+    assert comparison.blend.error.value == comparison.selected_error.value
+    assert "Blending the models gains nothing." in verdict(comparison)
+
+
+def test_weights_are_tested_on_other_groups_and_later_periods():
+    groups = np.arange(len(Y)) // 10
+    rows = wr.compare(REGRESSORS, X, Y, df=False, groups=groups)._held_out_rows
+    assert all(not set(groups[tuning]) & set(groups[own]) for tuning, own in rows.splits())
+    rows = wr.compare(REGRESSORS, X, Y, df=False, cv=TimeSeriesSplit(4))._held_out_rows
+    assert [len(tuning) for tuning, _ in rows.splits()] == [0, 60, 120, 180]
+    assert all(tuning.max(initial=-1) < own.min() for tuning, own in rows.splits())
+
+
+def test_any_names_will_do():
+    models = {"weights": REGRESSORS["ridge"], "a__b": REGRESSORS["neighbors"]}
+    blend = wr.compare(models, X, Y, df=False).blend
+    assert set(blend.weights) == set(models)
+    np.testing.assert_allclose(clone(blend.model).fit(X, Y).predict(X), blend.model.predict(X))
+
+
+@pytest.mark.parametrize("weight", [None, np.resize([1.0, 4.0], len(Y))])
+def test_the_printed_code_rebuilds_the_blend(weight):
+    comparison = wr.compare(REGRESSORS, X, Y, df=False, sample_weight=weight)
+    names = {"X": X, "y": Y, "sample_weight": weight}
+    exec(winner_code(comparison, blend=True).text, names)
+    np.testing.assert_allclose(names["model"].predict(X), comparison.blend.model.predict(X))
+
+
+@settings(max_examples=8)
+@given(
+    st.integers(0, 1000),
+    st.sampled_from(["squared", "absolute", "pinball:0.8"]),
+    st.sampled_from([1e-6, 1e6]),
+)
+def test_the_weights_are_shares_whatever_the_scale(seed, loss, scale):
+    rows, y = table(60, seed)
+    plain, scaled = (wr.compare(REGRESSORS, rows, each, df=False, loss=loss).blend for each in (y, y * scale))
+    assert sum(plain.weights.values()) == pytest.approx(1) and min(plain.weights.values()) > 0
+    for name in REGRESSORS:
+        assert scaled.weights.get(name, 0) == pytest.approx(plain.weights.get(name, 0), abs=0.05)
+
+
+@pytest.mark.slow
+def test_the_error_is_honest():
+    (new_X, new_y), ratios = table(5000, seed=99), []
+    for seed in range(40):
+        blend = wr.compare(REGRESSORS, *table(150, seed), df=False).blend
+        ratios.append(blend.error.value / np.mean((blend.model.predict(new_X) - new_y) ** 2))
+    assert np.mean(ratios) == pytest.approx(1, abs=0.06)
