@@ -10,12 +10,13 @@ from scipy.linalg import get_blas_funcs, lapack
 
 from wiggleroom._core.types import Floats, Ints, Mask
 from wiggleroom._solvers.glm_design import row_blocks
-from wiggleroom._solvers.glm_problem import Problem, penalize
+from wiggleroom._solvers.glm_problem import Problem, column_products, penalize
 from wiggleroom._solvers.linear_losses import class_pairs
 
 # The largest variance inflation that leaves a Hessian's inverse about four digits, in each precision.
 _SINGLE_INFLATION = 1e3
 _DOUBLE_INFLATION = 1e10
+_CACHED_CELLS = 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,9 +96,15 @@ def score_variances(problem: Problem, curvature: Curvature) -> Floats:
         forms = (
             inverse[one, :, one] + inverse[other, :, other] - inverse[one, :, other] - inverse[other, :, one]
         )
+    columns = design.single if forms.dtype == np.float32 else design.columns
+    if problem.has_many_pairs(width):
+        for rows in row_blocks(len(problem.share), width**2):
+            variances[:, rows] = forms.reshape(len(forms), -1) @ column_products(
+                columns[curvature.among, rows]
+            )
+        return variances
     # Folded onto one triangle, a quadratic form takes half the multiplications.
     forms = forms * (np.tri(width).T + np.tri(width, k=-1).T).astype(forms.dtype)
-    columns = design.single if forms.dtype == np.float32 else design.columns
     multiply = get_blas_funcs("trmm", dtype=forms.dtype)
     for rows in row_blocks(len(problem.share), width):
         block = columns[curvature.among, rows]
@@ -122,30 +129,61 @@ def leave_out(problem: Problem, scores: Floats, variances: Floats) -> tuple[Floa
 
 
 def _softmax_step(curvature: Floats, variances: Floats, slopes: Floats) -> tuple[Floats, Floats]:
-    """V (I - WV)^-1 g for each row's Hessian W, score covariance V and gradient g; and the leverage."""
+    """V (I - WV)^-1 g for each row's Hessian W, score covariance V and gradient g; and the leverage.
+
+    Minus half the pairs' variances serves as V. It differs by shifts of all of a row's scores at once, which
+    change nothing.
+    """
+    leverage = np.einsum("ji,ji->i", curvature, variances)  # The trace of WV bounds its top eigenvalue.
+    high = leverage > 0.05
+    if high.all():
+        shifts, leverage = _solved_step(curvature, variances, slopes)
+    else:
+        shifts = _series_step(curvature, variances, slopes)
+        shifts[:, high], leverage[high] = _solved_step(
+            curvature[:, high], variances[:, high], slopes[:, high]
+        )
+    return shifts - shifts.mean(axis=0), np.clip(leverage, 0, 1)
+
+
+def _series_step(curvature: Floats, variances: Floats, slopes: Floats) -> Floats:
+    """The shifts by a few terms of the geometric series, which is enough at a low leverage."""
     n_classes, n = slopes.shape
     each, (one, other) = np.arange(n_classes), class_pairs(n_classes)
     hessian, covariance = np.zeros((2, n_classes, n_classes, n))
     hessian[one, other] = hessian[other, one] = -curvature
     hessian[each, each] = -hessian.sum(axis=1)
-    # This is the covariance up to shifts of all of a row's scores at once, which change nothing.
     covariance[one, other] = covariance[other, one] = -variances / 2
 
     def times(matrices: Floats, vectors: np.ndarray) -> Floats:
         return np.einsum("kli,li->ki", matrices, vectors)
 
-    # The trace bounds the top eigenvalue. Where it is small, a few terms of the geometric series are enough.
-    leverage = np.einsum("ji,ji->i", curvature, variances)
     shifts = times(covariance, slopes)
     for _ in range(3):
         shifts = times(covariance, slopes + times(hessian, shifts))
-    if (high := np.flatnonzero(leverage > 0.05)).size:
-        hat = hessian.T[high] @ covariance.T[high]
-        balanced = np.linalg.solve((1 + 1e-9) * np.eye(n_classes) - hat, slopes.T[high, :, None])
-        shifts[:, high] = times(covariance[..., high], balanced[..., 0].T)
-        loose = leverage[high] > 0.5
-        leverage[high[loose]] = _top_eigenvalue(hat[loose])
-    return shifts - shifts.mean(axis=0), np.clip(leverage, 0, 1)
+    return shifts
+
+
+def _solved_step(curvature: Floats, variances: Floats, slopes: Floats) -> tuple[Floats, Floats]:
+    """The exact shifts, and a bound on the leverage that is close wherever it passes a half."""
+    n_classes, n = slopes.shape
+    each, (one, other) = np.arange(n_classes), class_pairs(n_classes)
+    pair = np.zeros((n_classes, n_classes), dtype=np.intp)
+    pair[one, other] = pair[other, one] = np.arange(len(one))
+    shifts, leverage = np.empty((n, n_classes)), np.empty(n)
+    length = max(_CACHED_CELLS // n_classes**2, 1)
+    for rows in (slice(start, start + length) for start in range(0, n, length)):
+        hessian = np.negative(curvature.T[rows], order="C").take(pair, axis=1)
+        covariance = np.multiply(variances.T[rows], -0.5, order="C").take(pair, axis=1)
+        hessian[:, each, each] = covariance[:, each, each] = 0
+        hessian[:, each, each] = -hessian.sum(axis=2)
+        hat = hessian @ covariance
+        balanced = np.linalg.solve((1 + 1e-9) * np.eye(n_classes) - hat, slopes.T[rows, :, None])
+        shifts[rows] = (covariance @ balanced)[..., 0]
+        bound = np.sqrt(np.abs(np.einsum("ikl,ilk->i", hat, hat)))
+        bound[bound > 0.5] = _top_eigenvalue(hat[bound > 0.5])
+        leverage[rows] = bound
+    return shifts.T, leverage
 
 
 def _top_eigenvalue(matrices: Floats) -> Floats:

@@ -45,7 +45,7 @@ class ProximalNewtonSolver:
             pull = np.abs(gradient).max(axis=0) / np.where(threshold > 0, threshold, 1)
             pull[point.coef.any(axis=0) | (threshold == 0)] = np.inf
             self._extra_steps += iteration >= FREE_STEPS
-            price = problem.hessian_price(len(self._working))
+            price = problem.hessian_price(len(self._working), factors=True)
             stale = price < 1 or self._extra_steps >= price
             if (stale or (np.delete(pull, self._working) > _ENTRY).any()) and not self._refresh(pull):
                 return False

@@ -17,6 +17,8 @@ from wiggleroom._solvers.linear_losses import LikelihoodLoss, Loss, Poisson, cla
 MAX_HESSIAN_SIZE = 4000
 # Multiplications in one Hessian, below which single precision saves nothing worth having.
 _SMALL_HESSIAN = 2e7
+# Up to this many columns, a product for each pair of classes spends more on the call than on the sums.
+_NARROW = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,17 +69,30 @@ class Problem:
     def n_pairs(self) -> int:
         return max(self.n_responses * (self.n_responses - 1) // 2, 1)
 
+    def has_many_pairs(self, width: int) -> bool:
+        """Whether one product for all pairs of classes beats one for each, on `width` columns."""
+        return width <= _NARROW and self.n_pairs > 2 * width
+
     @cached_property
     def unit(self) -> float:
         """The size of the loss's curvature: about 1, unless the target is counts."""
         return float(self.share @ self.target) if isinstance(self.loss, Poisson) else 0.25
 
-    def hessian_price(self, width: int) -> float:
-        """Roughly how many gradients take as long as one Hessian on `width` columns."""
+    def hessian_price(self, width: int, *, factors: bool = False) -> float:
+        """Roughly how many steps take as long as one Hessian on `width` columns.
+
+        A step costs a gradient, and also a factorization of the Hessian if it `factors`.
+        """
         n, responses = len(self.share), self.n_responses
         gradient = 1e5 + n * (len(self.design.cost) * (0.2 + responses / 15) + 15 * responses)
-        hessian = self.n_pairs * (2e4 + n * (width + 5) * (1.5 + width / 60)) + (responses * width) ** 3 / 60
-        return hessian / gradient
+        if self.has_many_pairs(width):
+            grams = self.n_pairs * n * (8 + width**2 / 30)
+        else:
+            grams = self.n_pairs * (2e4 + n * (width + 5) * (1.5 + width / 60))
+        factor = (responses * width) ** 3 / 60
+        if factors and responses > 1:
+            return grams / (gradient + factor)
+        return (grams + factor) / gradient
 
     def start(self) -> Point:
         """The best fit that has no slopes."""
@@ -128,14 +143,23 @@ class Problem:
         width = len(self.design.cost[among])
         among = slice(None) if width == len(columns) else among  # A slice needs no copy.
         grams = np.zeros((self.n_pairs, width, width))
-        for rows in row_blocks(len(self.share), width):
+        at_once = self.has_many_pairs(width)
+        for rows in row_blocks(len(self.share), self.n_pairs if at_once else width):
             # The floor keeps products clear of subnormal numbers.
-            roots = np.sqrt(np.maximum(self.curvature(scores, rows), 1e-25 if self.single else 1e-100))
+            curvature = np.maximum(self.curvature(scores, rows), 1e-25 if self.single else 1e-100)
             block = columns[among, rows]
-            for gram, root in zip(grams, roots.astype(columns.dtype), strict=True):
+            if at_once:
+                grams += (curvature.astype(columns.dtype) @ column_products(block).T).reshape(grams.shape)
+                continue
+            for gram, root in zip(grams, np.sqrt(curvature).astype(columns.dtype), strict=True):
                 scaled = block * root
                 gram += scaled @ scaled.T
         return grams
+
+
+def column_products(block: NDArray[Any]) -> NDArray[Any]:
+    """From columns x rows, each column times each: columns² x rows."""
+    return (block[:, None] * block).reshape(-1, block.shape[1])
 
 
 def assemble(grams: Floats, n_responses: int) -> Floats:
