@@ -156,6 +156,12 @@ MODELS = [
         {"alpha": [0.0, 0.1, 10.0]},
         counts=True,
     ),
+    Entry(
+        linear_model.QuantileRegressor(solver="highs-ipm"),
+        {"quantile": [0.37, 0.83], "fit_intercept": [False]},
+        {"alpha": [0.001, 0.03]},
+        0.3,
+    ),
     Entry(neighbors.KNeighborsRegressor(), NEIGHBORS, {"n_neighbors": [1, 4, 15]}),
     Entry(neighbors.KNeighborsClassifier(), NEIGHBORS, {"n_neighbors": [1, 4, 15]}),
     Entry(wr.SmoothingSpline(), {"feature": [1]}, {"lam": [0.01, 1.0, 100.0]}, 0.3),

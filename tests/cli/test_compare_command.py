@@ -206,7 +206,7 @@ def test_a_loss_for_counts_makes_a_few_whole_numbers_counts(run, table):
     result = json.loads(run(counts, "--target", "y", "--loss", "poisson", "--json", *FEW)[1])
     ridge = next(row for row in result["table"] if row["name"] == "ridge")
     assert result["task"] == "regression"
-    assert "negative count" in str(ridge["diagnostics"])
+    assert "failed" not in str(ridge["diagnostics"])
 
 
 def test_early_folds_fail_no_model(run, table):

@@ -45,7 +45,7 @@ def test_the_code_rebuilds_every_standard_model(houses, task):
         for name, (model, grid) in panel.items()
     }
     comparison = compare(models, X, y, random_state=7, **QUICK)
-    assert len(comparison.models) == 9
+    assert len(comparison.models) == len(panel)
     for name, fitted in comparison.models.items():
         code = winner_code(replace(comparison, best=name))
         assert "wiggleroom" not in code.text and not code.caveats

@@ -260,13 +260,15 @@ TABLES = {
 @pytest.mark.parametrize("kind", TABLES)
 def test_the_panel_takes_tables_as_they_are(kind, y):
     comparison = wr.compare(wr.default_models(TABLES[kind], y), TABLES[kind], y, n_resamples=2)
-    assert len(comparison.models) == 9 and comparison.table[["df", "error"]].notna().all(axis=None)
+    assert len(comparison.models) == len(comparison.table) >= 9 and comparison.table[
+        ["df", "error"]
+    ].notna().all(axis=None)
     assert b"wiggleroom" not in pickle.dumps(comparison.models)
 
 
 def test_the_panels_grids():
     panel = wr.default_models(X, Y)
-    assert list(panel) == [
+    assert list(panel)[:9] == [
         "baseline",
         "linear",
         "ridge",

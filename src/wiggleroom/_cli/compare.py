@@ -30,13 +30,13 @@ def compare(
     blend: Flag = False,
     json: Flag = False,
 ) -> None:
-    """Rank nine standard models on a table, and say which to pick and what error to expect.
+    """Rank the standard models on a table, and say which to pick and what error to expect.
 
     Parameters
     ----------
     models
         Only these, with commas between them: baseline, linear, ridge, lasso, splines, neighbors, tree,
-        forest, boosting.
+        forest, boosting, deep_boosting, kernel, log_splines, log_kernel, log_boosting.
     criterion
         What ranks the models.
     loss

@@ -17,10 +17,10 @@ PARALLEL_CELLS = 100_000
 MAX_DEFAULT_JOBS = 8
 
 
-def model_names(models: str | None) -> list[str]:
-    """The names that `--models` gives."""
+def model_names(models: str | None) -> list[str] | None:
+    """The names that `--models` gives. None leaves the choice to the panel."""
     if models is None:
-        return list(NAMES)
+        return None
     names = [name.strip().lower() for name in models.strip(", ").split(",")]
     for name in names:
         check_choice("Each of --models", name, NAMES)
@@ -29,7 +29,7 @@ def model_names(models: str | None) -> list[str]:
 
 def run_panel(
     problem: Problem,
-    names: list[str],
+    names: list[str] | None,
     *,
     criterion: str,
     loss: str | None,

@@ -94,6 +94,13 @@ def fit_model(data: Dataset, task: Task) -> FitResult:
     """The user's own model at the branch's one setting, fitted on all rows. Its failure is raised."""
     branch, [position] = task.branch, task.branch.positions
     earlier, rest = _fit_earlier_steps(branch, data, task.sample)
+    if branch.covered and branch.family.makes_final_fit(replace(data, X=earlier.X)):
+        with suppress(Declined):
+            fit = PathFit(branch, data, task.sample)
+            if (model := fit.estimator(0)) is not None:
+                return replace(
+                    apply_model(model, data, task), diagnostics={position: fit.diagnostics}, n_fits=1
+                )
     rest, diagnostics = _fit_rest(branch, 0, earlier, rest, data)
     result = apply_model(_whole(branch, earlier, rest), data, task)
     return replace(result, diagnostics={position: diagnostics}, n_fits=1)

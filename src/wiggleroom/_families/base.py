@@ -163,6 +163,10 @@ class Family:
         """Whether a path of even one setting is far quicker than the model's own fit."""
         return False
 
+    def makes_final_fit(self, data: Dataset) -> bool:
+        """Whether the model's own fit to `data` is so slow that `Path.estimator` should stand in for it."""
+        return False
+
     def fit(self, model: Model, settings: Sequence[Setting], data: Dataset) -> Path:
         """Fit all `settings`, which come in any order and may repeat. Leave `model` unchanged.
 

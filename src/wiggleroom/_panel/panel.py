@@ -1,41 +1,57 @@
-"""The standard panel: nine plain scikit-learn pipelines, with grids that suit the table."""
+"""The standard panel: plain scikit-learn pipelines, with grids that suit the table and the loss."""
 
 import warnings
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn import config_context
-from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.ensemble import (
-    HistGradientBoostingClassifier,
-    HistGradientBoostingRegressor,
-    RandomForestClassifier,
-    RandomForestRegressor,
-)
-from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, Ridge
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from wiggleroom._core.arrays_out import with_array_output
 from wiggleroom._core.class_codes import are_class_codes
 from wiggleroom._core.data import Dataset, check_data
+from wiggleroom._core.loss_options import LossLike, read_loss, resolve_loss
 from wiggleroom._core.options import check_choice
-from wiggleroom._core.types import Features, Floats, Model
-from wiggleroom._panel.preparation import Preparation
+from wiggleroom._core.types import Features
+from wiggleroom._panel import linear_models, local_models, tree_models
+from wiggleroom._panel.tailoring import Recipe, Tailoring, of_log
 from wiggleroom._parallel.isolation import own_jobs_only
 
-NAMES = ("baseline", "linear", "ridge", "lasso", "splines", "neighbors", "tree", "forest", "boosting")
-N_PENALTIES = 30
-MAX_ROWS_PER_TREE = 30_000
+MIN_DEEP_ROWS = 500
+MAX_KERNEL_ROWS = 1200
+MIN_SKEWNESS = 0.75
+
+_RECIPES: dict[str, Callable[[Tailoring], Recipe]] = {
+    "baseline": linear_models.baseline,
+    "linear": linear_models.linear,
+    "ridge": linear_models.ridge,
+    "lasso": linear_models.lasso,
+    "splines": linear_models.splines,
+    "neighbors": local_models.neighbors,
+    "tree": tree_models.tree,
+    "forest": tree_models.forest,
+    "boosting": tree_models.boosting,
+    "deep_boosting": tree_models.deep_boosting,
+    "kernel": local_models.kernel,
+    "log_splines": lambda suit: of_log(linear_models.splines(suit)),
+    "log_kernel": lambda suit: of_log(local_models.kernel(suit)),
+    "log_boosting": lambda suit: of_log(tree_models.boosting(suit)),
+}
+NAMES = tuple(_RECIPES)
 
 Grid = dict[str, list[Any]]
 
 
 def default_models(
-    X: Features, y: ArrayLike, *, task: str | None = None, sample_weight: ArrayLike | None = None
+    X: Features,
+    y: ArrayLike,
+    *,
+    task: str | None = None,
+    sample_weight: ArrayLike | None = None,
+    loss: LossLike = None,
 ) -> dict[str, tuple[Pipeline, Grid]]:
     """The standard panel for `compare`: each name's pipeline and its grid.
 
@@ -51,7 +67,21 @@ def default_models(
         from 0 or 1. Three or more such codes could be counts or ratings, so that guess comes with a warning.
     sample_weight : array, optional
         Pass the weights that you will pass to `compare`, so that the penalties suit them.
+    loss : optional
+        Pass the loss that you will pass to `compare`. Under ``"poisson"``, ``"gamma"`` and ``"tweedie:P"``
+        the models predict a positive mean; under ``"absolute"`` the median; under ``"pinball:Q"`` that
+        quantile. A loss of one task also settles `task`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from wiggleroom import default_models
+    >>> pipeline, grid = default_models(*load_diabetes(return_X_y=True), loss="pinball:0.9")["boosting"]
+    >>> pipeline["model"].quantile, list(grid)
+    (0.9, ['model__max_iter'])
     """
+    if task is None and loss is not None:
+        task = read_loss(loss).task
     if task is not None:
         check_choice("task", task, ("regression", "classification"))
     classify = _looks_like_labels(y) if task is None else task == "classification"
@@ -62,78 +92,58 @@ def default_models(
             "task='classification' if they are, or task='regression' for counts or ratings.",
             stacklevel=2,
         )
-    return standard_panel(data)
+    return standard_panel(data, loss)
 
 
 @own_jobs_only()
 @config_context(transform_output="default")
-def standard_panel(data: Dataset) -> dict[str, tuple[Pipeline, Grid]]:
-    prepare, n, classify = Preparation(data.X, classify=data.n_classes > 0), data.n, data.n_classes > 0
-    design = prepare.scaled().fit_transform(data.X, data.y)
-    total, p = data.weight_or_ones.sum(), design.shape[1]
-    ridge = total * np.geomspace(30 * p, 1e-4, N_PENALTIES)
-    splines = total * np.geomspace(30 * p, 1e-6, N_PENALTIES)
-    # The lasso is unstable well before it has no penalty, if it has about as many columns as rows.
-    lasso = _emptying_penalty(design, data) * np.geomspace(1, 1e-3 if n > 2 * p else 1e-2, N_PENALTIES)
-
-    forest = {"max_samples": round(MAX_ROWS_PER_TREE / n, 3) if n > MAX_ROWS_PER_TREE else None}
-    leaf = int(np.clip(n // 20, 1, 5))
-    boosting = {
-        "max_depth": 3 if n < 2000 else 4,
-        "learning_rate": 0.05 if n < 2000 else 0.1,
-        "min_samples_leaf": int(np.clip(n // 400, leaf, 20)),
-        "max_features": 0.3,  # Trees that see different columns overfit more slowly.
-        "early_stopping": False,
-    }
-    models: dict[str, tuple[Model, Grid]]
-    if classify:
-        # The log loss curves at most a quarter as much as the squared loss.
-        models = {
-            "baseline": (DummyClassifier(), {}),
-            "linear": (LogisticRegression(C=np.inf, max_iter=2000), {}),
-            "ridge": (LogisticRegression(max_iter=2000), {"C": _rounded(4 / ridge)}),
-            "lasso": (
-                LogisticRegression(l1_ratio=1, solver="saga", max_iter=5000),
-                {"C": _rounded(1 / (total * lasso))},
-            ),
-            "splines": (LogisticRegression(max_iter=2000), {"C": _rounded(4 / splines)}),
-            "neighbors": (KNeighborsClassifier(), {}),
-            "tree": (DecisionTreeClassifier(min_samples_leaf=leaf), {}),
-            "forest": (RandomForestClassifier(**forest), {}),
-            "boosting": (HistGradientBoostingClassifier(**boosting), {}),
-        }
-    else:
-        models = {
-            "baseline": (DummyRegressor(), {}),
-            "linear": (LinearRegression(), {}),
-            "ridge": (Ridge(), {"alpha": _rounded(ridge)}),
-            "lasso": (Lasso(max_iter=20_000), {"alpha": _rounded(lasso)}),
-            "splines": (Ridge(), {"alpha": _rounded(splines)}),
-            "neighbors": (KNeighborsRegressor(), {}),
-            "tree": (DecisionTreeRegressor(min_samples_leaf=leaf), {}),
-            "forest": (RandomForestRegressor(max_features=0.33, **forest), {}),
-            "boosting": (HistGradientBoostingRegressor(**boosting), {}),
-        }
-    grids: dict[str, Grid] = {
-        "neighbors": {"n_neighbors": _counts(1, min(100, n // 2), 16)},
-        "tree": {"max_leaf_nodes": _counts(2, min(256, n // 4), 12)},
-        "forest": {"min_samples_leaf": [1, 5]},
-        "boosting": {"max_iter": _counts(10, 400, 10)},
-    }
-    panel = {}
-    for name, (model, grid) in models.items():
-        steps = (
-            [] if name == "baseline" else [("prepare", with_array_output(_preparation_for(name, prepare)))]
-        )
-        grid = {f"model__{parameter}": values for parameter, values in grids.get(name, grid).items()}
-        panel[name] = Pipeline([*steps, ("model", model)]), grid
-    return panel
+def standard_panel(
+    data: Dataset, loss: LossLike, names: Collection[str] | None = None
+) -> dict[str, tuple[Pipeline, Grid]]:
+    """The models of these names, or by default those that are worth their time on this table."""
+    suit = Tailoring.of(data, resolve_loss(loss, data, has_proba=True))
+    for name in names or ():
+        if reason := _why_unfit(name, suit):
+            raise ValueError(f"The model {name!r} {reason}.")
+    if names is None:
+        names = [name for name in NAMES if not _why_unfit(name, suit) and _is_worthwhile(name, suit)]
+    return {name: _assemble(build(suit)) for name, build in _RECIPES.items() if name in names}
 
 
-def _preparation_for(name: str, prepare: Preparation) -> Model:
-    if name in ("tree", "forest", "boosting"):
-        return prepare.unscaled()
-    return prepare.splines() if name == "splines" else prepare.scaled(wide=name == "ridge")
+def _assemble(recipe: Recipe) -> tuple[Pipeline, Grid]:
+    steps = [] if recipe.prepare is None else [("prepare", with_array_output(recipe.prepare))]
+    grid = {f"model__{parameter}": values for parameter, values in recipe.grid.items()}
+    return Pipeline([*steps, ("model", recipe.model)]), grid
+
+
+def _why_unfit(name: str, suit: Tailoring) -> str | None:
+    data, is_log, is_kernel = suit.data, name.startswith("log_"), name.endswith("kernel")
+    if (is_log or is_kernel) and data.n_classes:
+        return "is only for regression"
+    if is_log and data.target.min() <= 0:
+        return f"needs a positive target, but y goes down to {data.target.min():g}"
+    if is_log and suit.power is not None:
+        return "is not for this loss, under which the other models already have a log link"
+    if is_kernel and (suit.power is not None or suit.quantile is not None):
+        return "is only for the squared loss"
+    if is_kernel and data.n > 10 * MAX_KERNEL_ROWS:
+        return f"holds a number for every pair of rows, and takes at most {10 * MAX_KERNEL_ROWS:,} rows"
+    return None
+
+
+def _is_worthwhile(name: str, suit: Tailoring) -> bool:
+    n = suit.data.n
+    if name.startswith("log_") and not _log_evens_out(suit.data):
+        return False
+    if name.endswith("kernel") or (name == "log_splines" and suit.quantile is not None):
+        return n <= MAX_KERNEL_ROWS
+    return n >= MIN_DEEP_ROWS or name not in ("deep_boosting", "log_boosting")
+
+
+def _log_evens_out(data: Dataset) -> bool:
+    """Whether y has a long upper tail, and log y is more nearly symmetric."""
+    skewness, of_logs = pd.Series(data.target).skew(), pd.Series(np.log(data.target)).skew()
+    return bool(skewness > max(MIN_SKEWNESS, abs(of_logs)))
 
 
 def _is_declared_labels(y: ArrayLike) -> bool:
@@ -147,19 +157,3 @@ def _looks_like_labels(y: ArrayLike) -> bool:
         return True
     known = pd.Series(np.ravel(y)).infer_objects().dropna()
     return (known.nunique() == 2 and not (known % 1).any()) or are_class_codes(known)
-
-
-def _emptying_penalty(design: Floats, data: Dataset) -> float:
-    """The least lasso penalty, for each unit of weight, at which every slope is zero."""
-    share = data.weight_or_ones / data.weight_or_ones.sum()
-    responses = np.eye(data.n_classes)[data.target] if data.n_classes else data.target[:, None]
-    largest = np.abs(design.T @ (share[:, None] * (responses - share @ responses))).max()
-    return 1.01 * float(largest) or 1.0  # A little more, since the grid is rounded.
-
-
-def _rounded(values: Floats) -> list[float]:
-    return [float(f"{value:.3g}") for value in values]
-
-
-def _counts(low: int, high: int, count: int) -> list[int]:
-    return sorted({round(value) for value in np.geomspace(low, max(low, high), count).tolist()})

@@ -20,7 +20,7 @@ def compare_standard(
     X: Features,
     y: ArrayLike,
     *,
-    names: Collection[str],
+    names: Collection[str] | None,
     times: Floats | None,
     file_rows: Ints | None,
     cv: int | None,
@@ -38,16 +38,22 @@ def compare_standard(
     if test_size is not None and times is not None:
         test_size = count_latest(times[setup.data.rows], test_size)
     return compare_in(
-        replace(setup, file_rows=file_rows), partial(_entries, names), df=df, test_size=test_size, loss=loss
+        replace(setup, file_rows=file_rows),
+        partial(_entries, names, loss),
+        df=df,
+        test_size=test_size,
+        loss=loss,
     )
 
 
-def _entries(names: Collection[str], setup: Setup) -> dict[str, Entry]:
+def _entries(names: Collection[str] | None, loss: str | None, setup: Setup) -> dict[str, Entry]:
     """The models that were asked for, with no more neighbors than every fold has rows to offer."""
-    data, panel = setup.data, standard_panel(setup.data)
-    if not setup.leaves_out_rows:
+    data = setup.data
+    # A criterion ranks by one likelihood or by squared residuals, so the models must all be fitted for that.
+    panel = standard_panel(data, loss if setup.criterion == "error" else None, names)
+    if "neighbors" in panel and not setup.leaves_out_rows:
         folds = make_folds(data, setup.cv or setup.n_folds, setup.seed)
         fewest = min(len(fold.training_rows(data.n)) for fold in folds)
         grid = panel["neighbors"][1]
-        grid["model__n_neighbors"] = [k for k in grid["model__n_neighbors"] if k <= fewest]
-    return read_entries({name: entry for name, entry in panel.items() if name in names})
+        grid["model__n_neighbors"] = [k for k in grid["model__n_neighbors"] if k <= fewest] or [fewest]
+    return read_entries(panel)

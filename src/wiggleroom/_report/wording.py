@@ -1,6 +1,7 @@
 """A comparison in plain words and round numbers, for the terminal and the page."""
 
 import math
+import re
 
 import pandas as pd
 
@@ -12,6 +13,8 @@ from wiggleroom._selection.comparison import Comparison
 
 MIN_GAIN = 0.005  # A smaller share of the error is not worth several models.
 
+_ABOUT_THE_DATA = ("influential-row", "overdispersion")
+_FIGURE = re.compile(r"[\d.]+(%| times)")  # All that differs between models in those diagnostics.
 _CRITERIA = {"aicc": "AICc", "cp": "Cp"}
 
 
@@ -52,11 +55,16 @@ def why_absent(diagnostics: tuple[Diagnostic, ...]) -> str:
 
 
 def doubts_by_model(comparison: Comparison) -> dict[Diagnostic, list[str]]:
-    """Each distinct doubt, with the models that it concerns."""
+    """Each distinct doubt, with the models that it concerns.
+
+    One about the data stands once, with the figures of the best model that raised it.
+    """
     found: dict[Diagnostic, list[str]] = {}
-    for name, doubts in comparison.table["diagnostics"].items():
-        for doubt in doubts:
-            found.setdefault(doubt, []).append(name)
+    first: dict[tuple[str, str], Diagnostic] = {}
+    for name, diagnostics in comparison.table["diagnostics"].items():
+        for each in diagnostics:
+            gist = _FIGURE.sub("", each.message) if each.code in _ABOUT_THE_DATA else each.message
+            found.setdefault(first.setdefault((each.code, gist), each), []).append(name)
     for doubt in comparison.test_error.diagnostics if comparison.test_error else ():
         found.setdefault(doubt, []).append("the rows set aside")
     return found

@@ -1,0 +1,136 @@
+"""The standard models that are linear in their prepared columns, and the baseline."""
+
+import numpy as np
+from sklearn.decomposition import PCA, TruncatedSVD
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.feature_selection import SelectFromModel
+from sklearn.linear_model import (
+    GammaRegressor,
+    Lasso,
+    LinearRegression,
+    LogisticRegression,
+    PoissonRegressor,
+    QuantileRegressor,
+    Ridge,
+    TweedieRegressor,
+)
+from sklearn.pipeline import make_pipeline
+
+from wiggleroom._core.types import Floats, Model
+from wiggleroom._panel.tailoring import Recipe, Tailoring, rounded, spaced
+
+N_PENALTIES = 30
+N_COSTLY_PENALTIES = 10  # Where each one takes a fit of its own, or a Hessian over many classes.
+MANY_CLASSES = 10
+MAX_QUANTILE_COLUMNS = 100  # Of a sparse design, quantile regression gets this many components.
+
+
+def baseline(suit: Tailoring) -> Recipe:
+    if suit.data.n_classes:
+        return Recipe(None, DummyClassifier(), {})
+    if suit.quantile is not None:
+        return Recipe(None, DummyRegressor(strategy="quantile", quantile=suit.quantile), {})
+    return Recipe(None, DummyRegressor(), {})
+
+
+def linear(suit: Tailoring) -> Recipe:
+    if suit.data.n_classes:
+        model = LogisticRegression(C=np.inf, max_iter=2000)
+    elif suit.quantile is not None:
+        model = _quantile_model(suit).set_params(alpha=0)
+    elif suit.power is not None:
+        model = _log_link_model(suit).set_params(alpha=0)
+    else:
+        model = LinearRegression()
+    return Recipe(suit.prepare.scaled(), model, {})
+
+
+def ridge(suit: Tailoring) -> Recipe:
+    if suit.quantile is not None:
+        # Its only penalty is L1. On principal components that too shrinks the least varying ones most.
+        return _l1_quantile(suit, make_pipeline(suit.prepare.scaled(), PCA()), span=1e-3)
+    return _quadratic_penalty(suit, suit.prepare.scaled(wide=True), weakest=1e-2)
+
+
+def splines(suit: Tailoring) -> Recipe:
+    prepare = suit.prepare.splines()
+    if suit.quantile is None:
+        return _quadratic_penalty(suit, prepare, weakest=1e-3)
+    if suit.prepare.is_sparse:
+        prepare = make_pipeline(prepare, TruncatedSVD(MAX_QUANTILE_COLUMNS, random_state=0))
+    return _l1_quantile(suit, prepare, span=1e-4)
+
+
+def lasso(suit: Tailoring) -> Recipe:
+    data, prepare, (n, p) = suit.data, suit.prepare.scaled(), suit.design.shape
+    if suit.quantile is not None:
+        return _l1_quantile(suit, prepare, span=1e-3)
+    emptying = _emptying_penalty(suit, np.eye(data.n_classes)[data.target] if data.n_classes else data.target)
+    if suit.power is not None:
+        # scikit-learn has no L1 penalty for a deviance, so a plain lasso picks the columns.
+        alpha = rounded(min(emptying / 10, data.target.std() / np.sqrt(n))) or 1.0
+        picker = SelectFromModel(Lasso(alpha=alpha, max_iter=20_000), threshold="0.001*mean")
+        return _quadratic_penalty(suit, make_pipeline(prepare, picker), weakest=1e-2)
+    # The lasso is unstable well before it has no penalty, if it has about as many columns as rows.
+    span = 1e-2 if n <= 2 * p or data.n_classes > MANY_CLASSES else 1e-3 if n <= 20 * p else 1e-4
+    if not data.n_classes:
+        grid = {"alpha": spaced(emptying, emptying * span, N_PENALTIES)}
+        return Recipe(prepare, Lasso(max_iter=20_000), grid)
+    least = 1 / (n * suit.mean_weight * emptying)
+    model = LogisticRegression(l1_ratio=1, solver="saga", max_iter=5000)
+    return Recipe(prepare, model, {"C": spaced(least, least / max(span, 1e-3), _count_penalties(suit))})
+
+
+def _quadratic_penalty(suit: Tailoring, prepare: Model, *, weakest: float) -> Recipe:
+    """From nearly the baseline down to a penalty that weighs as much as `weakest` rows."""
+    (n, p), count = suit.design.shape, _count_penalties(suit)
+    if suit.power is not None:
+        unit = suit.curvature / n  # Its alpha weighs the mean loss.
+        grid = {"alpha": spaced(30 * p * n * unit, 10 * weakest * unit, count)}
+        return Recipe(prepare, _log_link_model(suit), grid)
+    strongest, weakest = 30 * p * n * suit.mean_weight, weakest * suit.mean_weight
+    if suit.prepare.is_sparse:  # Each penalty takes a fit, and thousands of columns need a firm one.
+        strongest, weakest, count = n * suit.mean_weight, 0.03 * suit.mean_weight, N_COSTLY_PENALTIES
+    if not suit.data.n_classes:
+        return Recipe(prepare, Ridge(), {"alpha": spaced(strongest, weakest, count)})
+    if suit.data.n_classes > MANY_CLASSES:
+        strongest, weakest = n * suit.mean_weight, 0.3 * suit.mean_weight
+    # The log loss curves at most a quarter as much as the squared loss.
+    return Recipe(
+        prepare, LogisticRegression(max_iter=2000), {"C": spaced(4 / strongest, 4 / weakest, count)}
+    )
+
+
+def _count_penalties(suit: Tailoring) -> int:
+    is_costly = suit.data.n_classes > MANY_CLASSES or suit.power is not None
+    return N_COSTLY_PENALTIES if is_costly else N_PENALTIES
+
+
+def _log_link_model(suit: Tailoring) -> Model:
+    options = {"max_iter": 5000, "tol": rounded(1e-4 * min(suit.curvature, 1))}
+    if suit.power == 1:
+        return PoissonRegressor(**options)
+    if suit.power == 2:
+        return GammaRegressor(**options)
+    return TweedieRegressor(power=suit.power, link="log", **options)
+
+
+def _quantile_model(suit: Tailoring) -> Model:
+    return QuantileRegressor(quantile=suit.quantile, solver="highs-ipm")
+
+
+def _l1_quantile(suit: Tailoring, prepare: Model, *, span: float) -> Recipe:
+    """The pinball loss's slope in a column of unit spread is at most `emptying`, whatever the units of y."""
+    assert suit.quantile is not None
+    emptying = np.sqrt(suit.quantile * (1 - suit.quantile))
+    return Recipe(
+        prepare, _quantile_model(suit), {"alpha": spaced(emptying, emptying * span, N_COSTLY_PENALTIES)}
+    )
+
+
+def _emptying_penalty(suit: Tailoring, responses: Floats) -> float:
+    """The least lasso penalty, for each unit of weight, at which every slope is zero."""
+    share = suit.data.weight_or_ones / suit.data.weight_or_ones.sum()
+    responses = responses.reshape(len(share), -1)
+    largest = np.abs(suit.design.T @ (share[:, None] * (responses - share @ responses))).max()
+    return 1.01 * float(largest) or 1.0  # A little more, since the grid is rounded.

@@ -1,0 +1,45 @@
+"""The standard models that predict from similar rows: nearest neighbors and kernel ridge."""
+
+import numpy as np
+from scipy.spatial.distance import cdist, pdist
+from sklearn.gaussian_process.kernels import ConstantKernel, PairwiseKernel
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+
+from wiggleroom._panel.tailoring import Recipe, Tailoring, counts, rounded, spaced
+
+MAX_NEIGHBORS = 200
+MAX_NEIGHBORS_IF_LARGE = 60
+N_PROBES = 300  # The rows that distances are measured from.
+INTERCEPT = 1000.0  # The kernel's constant. So large a one leaves the mean of y nearly unpenalized.
+
+
+def neighbors(suit: Tailoring) -> Recipe:
+    data = suit.data
+    most = min(MAX_NEIGHBORS if data.n <= 5000 else MAX_NEIGHBORS_IF_LARGE, data.n // 2)
+    fewest = 1
+    if suit.power is not None and data.target.min() == 0:
+        fewest = min(2 * _reach_of_positives(suit), data.n // 2, 2 * MAX_NEIGHBORS)
+        most = min(max(most, 2 * fewest), data.n // 2)
+    model = KNeighborsClassifier() if data.n_classes else KNeighborsRegressor()
+    return Recipe(suit.prepare.scaled(), model, {"n_neighbors": counts(max(fewest, 1), most, 16)})
+
+
+def kernel(suit: Tailoring) -> Recipe:
+    """The Laplacian kernel adds up distances by column, which suits tables better than the Gaussian."""
+    n, distance = suit.data.n, pdist(suit.design[:: max(1, suit.data.n // N_PROBES)], "cityblock").mean()
+    laplacian = PairwiseKernel(gamma=rounded(0.5 / (distance or 1.0)), metric="laplacian")
+    grid = {"alpha": spaced(10 * n * suit.mean_weight, 1e-4 * suit.mean_weight, 20)}
+    return Recipe(suit.prepare.scaled(), KernelRidge(kernel=ConstantKernel(INTERCEPT) + laplacian), grid)
+
+
+def _reach_of_positives(suit: Tailoring) -> int:
+    """The fewest neighbors among which every positive row finds two others.
+
+    With fewer, a positive row may be predicted 0, which makes a deviance infinite.
+    """
+    positive = suit.data.target > 0
+    probes = suit.design[positive][:: max(1, positive.sum() * suit.data.n // 20_000_000)]
+    distances = cdist(probes, suit.design)
+    second_other = np.sort(distances[:, positive], axis=1)[:, :3].max(axis=1)
+    return int((distances <= second_other[:, None]).sum(axis=1).max())

@@ -1,0 +1,103 @@
+"""What the standard models are tailored to: the table, and what the loss asks a model to predict."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.compose import TransformedTargetRegressor
+
+from wiggleroom._core import losses
+from wiggleroom._core.data import Dataset
+from wiggleroom._core.types import Floats, Model
+from wiggleroom._panel.preparation import Preparation
+
+LARGE_CELLS = 500_000  # From this size on, models give up a little accuracy for speed.
+
+
+class Recipe(NamedTuple):
+    """A pipeline's two steps, and the grid of the last."""
+
+    prepare: Model | None
+    model: Model
+    grid: dict[str, list[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Tailoring:
+    """With neither a `power` nor a `quantile`, models are fitted by squared error or by log loss.
+
+    Attributes
+    ----------
+    power
+        They predict a positive mean, and the variance grows as this power of it.
+    quantile
+        They predict this quantile.
+    """
+
+    data: Dataset
+    power: float | None = None
+    quantile: float | None = None
+
+    @classmethod
+    def of(cls, data: Dataset, loss: losses.BaseLoss) -> "Tailoring":
+        match loss:
+            case losses.Absolute():
+                return cls(data, quantile=0.5)
+            case losses.Pinball():
+                return cls(data, quantile=loss.quantile)
+            case losses.Poisson() | losses.Gamma() | losses.Tweedie() if data.target.mean() <= 0:
+                raise ValueError(f"The loss {loss.name!r} needs a y whose mean is positive.")
+            case losses.Poisson():
+                return cls(data, power=1)
+            case losses.Gamma():
+                return cls(data, power=2)
+            case losses.Tweedie():
+                return cls(data, power=loss.power)
+        return cls(data)
+
+    @cached_property
+    def prepare(self) -> Preparation:
+        return Preparation(self.data.X, classify=self.data.n_classes > 0)
+
+    @cached_property
+    def design(self) -> Floats:
+        """The narrow, scaled columns."""
+        return self.prepare.scaled().fit_transform(self.data.X, self.data.y)
+
+    @property
+    def is_large(self) -> bool:
+        return self.data.n >= 5000 and self.design.size >= LARGE_CELLS
+
+    @property
+    def mean_weight(self) -> float:
+        return float(self.data.weight_or_ones.mean())
+
+    @property
+    def curvature(self) -> float:
+        """Of half the deviance in a typical row, against the log of the mean. For squared error, 1."""
+        if self.power is None:
+            return 1.0
+        return float(np.average(self.data.target, weights=self.data.weight)) ** (2 - self.power)
+
+
+def of_log(recipe: Recipe) -> Recipe:
+    """The same model, fitted to log y."""
+    model = TransformedTargetRegressor(recipe.model, func=np.log, inverse_func=np.exp, check_inverse=False)
+    return Recipe(
+        recipe.prepare, model, {f"regressor__{name}": values for name, values in recipe.grid.items()}
+    )
+
+
+def rounded(value: float) -> float:
+    return float(f"{value:.3g}")
+
+
+def spaced(first: float, last: float, count: int) -> list[float]:
+    """Round numbers in equal ratios."""
+    return [rounded(value) for value in np.geomspace(first, last, count)]
+
+
+def counts(low: int, high: int, count: int) -> list[int]:
+    """Up to `count` whole numbers in equal ratios."""
+    return sorted({round(value) for value in np.geomspace(low, max(low, high), count).tolist()})

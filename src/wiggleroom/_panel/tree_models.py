@@ -1,0 +1,112 @@
+"""The standard models that are made of trees."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from wiggleroom._core.types import Model
+from wiggleroom._panel.tailoring import Recipe, Tailoring, counts, rounded
+
+MAX_LEAVES = 1024
+MAX_ROWS_PER_TREE = 4000
+MAX_ROUNDS = 1200
+MAX_DEEP_ROUNDS = 800
+
+
+def tree(suit: Tailoring) -> Recipe:
+    n = suit.data.n
+    # Random thresholds need no sort, which is most of a large tree's time.
+    options = {
+        "min_samples_leaf": int(np.clip(n // 20, 1, 5)),
+        "splitter": "random" if suit.is_large else "best",
+    }
+    if suit.data.n_classes:
+        model = DecisionTreeClassifier(**options)
+    elif suit.quantile is not None:
+        model = _booster(suit, rate=1.0, leaf=1, shrinkage=0, max_iter=1)  # One round is one quantile tree.
+    else:
+        model = DecisionTreeRegressor(criterion=_criterion(suit), **options)
+    most = min(MAX_LEAVES if suit.quantile is None else 64, n // 4)
+    return Recipe(suit.prepare.unscaled(), model, {"max_leaf_nodes": counts(2, most, 14)})
+
+
+def forest(suit: Tailoring) -> Recipe:
+    n = suit.data.n
+    share = rounded(MAX_ROWS_PER_TREE / n) if n > MAX_ROWS_PER_TREE else None
+    leaves = [1, 5]
+    if suit.data.n_classes:
+        model = RandomForestClassifier(max_samples=share)
+    elif suit.quantile is not None:
+        # scikit-learn has no quantile forest. The nearest is a short run of deep, randomized quantile trees.
+        model = _booster(suit, rate=0.2, leaf=1, shrinkage=0, max_iter=40, max_features=0.33)
+        leaves = [model.min_samples_leaf, 3 * model.min_samples_leaf]
+    else:
+        model = RandomForestRegressor(criterion=_criterion(suit), max_features=0.33, max_samples=share)
+    return Recipe(suit.prepare.unscaled(), model, {"min_samples_leaf": leaves})
+
+
+def boosting(suit: Tailoring) -> Recipe:
+    """Trees that see different columns overfit more slowly."""
+    n = suit.data.n
+    model = _booster(
+        suit,
+        rate=0.25 if suit.is_large else 0.08 if n < 2000 else 0.12,
+        leaf=3,
+        shrinkage=1 if suit.data.n_classes else 3,
+        max_depth=3 if n < 300 else 4,
+        max_features=0.3,
+    )
+    return Recipe(suit.prepare.unscaled(), model, {"max_iter": _rounds(suit, MAX_ROUNDS)})
+
+
+def deep_boosting(suit: Tailoring) -> Recipe:
+    """Small leaves under a firm penalty did better on real tables than large leaves without one."""
+    model = _booster(
+        suit,
+        rate=0.15 if suit.is_large else 0.07,
+        leaf=2,
+        shrinkage=min(10, 40 / max(suit.data.n_classes, 1)),
+        max_leaf_nodes=28,
+        max_features=0.25,
+    )
+    return Recipe(suit.prepare.unscaled(), model, {"max_iter": _rounds(suit, MAX_DEEP_ROUNDS)})
+
+
+def _rounds(suit: Tailoring, most: int) -> list[int]:
+    """From 1, since a booster that finds nothing is best at once. Few rows bear few rounds."""
+    return [1, 3, 6, *counts(10, int(np.clip(2 * suit.data.n, 400, most)), 26)]
+
+
+def _booster(suit: Tailoring, *, rate: float, leaf: int, shrinkage: float, **options: Any) -> Model:
+    """A leaf holds at least `leaf` rows, and is shrunk as if it held `shrinkage` more at zero."""
+    n, loss = suit.data.n, "squared_error"
+    if suit.quantile is not None:
+        # A leaf's quantile is taken from its own rows, so some must lie beyond it.
+        leaf = round(5 / min(suit.quantile, 1 - suit.quantile))
+        loss, options["quantile"] = "quantile", suit.quantile
+    elif _criterion(suit) == "poisson":
+        is_gamma = suit.power is not None and suit.power >= 2
+        loss = "gamma" if is_gamma else "poisson"
+        if not is_gamma:  # The Poisson loss curves as much as the mean is large.
+            shrinkage *= float(suit.data.target.mean())
+    options |= {
+        "learning_rate": rate,
+        "min_samples_leaf": max(1, min(leaf, n // 8)),
+        "l2_regularization": rounded(shrinkage * suit.mean_weight),
+        "early_stopping": False,
+    }
+    if suit.data.n_classes:
+        return HistGradientBoostingClassifier(**options)
+    return HistGradientBoostingRegressor(loss=loss, **options)
+
+
+def _criterion(suit: Tailoring) -> str:
+    """Under the Poisson criterion no leaf predicts 0, so every deviance is finite."""
+    return "poisson" if suit.power is not None and suit.data.target.min() >= 0 else "squared_error"
