@@ -1,80 +1,93 @@
-"""How well each way of choosing a model picks, on real tables: python benchmarks/selection.py
+"""The standard panel beside outside peers, on real tables: python benchmarks/selection.py [RUN ...]
 
-Needs the `benchmarks` extra. Finished work is kept in benchmarks/results/selection and not done again, so
-delete that folder after a change to the library. With --report, only what is there is summed up.
+Needs the `benchmarks` extra, and a clone with its history. Finished runs are kept in
+benchmarks/results/selection and not done again, so delete ours after a change to the library.
 """
 
 import argparse
-import json
+import os
+import subprocess
 import sys
+import tempfile
+import warnings
 from pathlib import Path
+from typing import NamedTuple
 
+import joblib
+import selection_runs
 from harness import print_machine
-from joblib import Parallel, delayed
-from selection_methods import Split
+from real_tables import TABLES, Table
 from selection_report import print_report
-from selection_tables import TABLES, Table
 from threadpoolctl import threadpool_limits
 
 RESULTS = Path(__file__).parent / "results" / "selection"
-N_REPEATS = 3
-# The real GridSearchCV takes about a minute a split, so it runs on these alone.
-SEARCHED = (("credit_data", 150), ("concrete", 400), ("OJ", 400), ("Computers", 2000))
-
-Job = tuple[Table, int, int, str]  # With the number of training rows, the repeat, and a method of Split.
-
-
-def plan() -> list[Job]:
-    """Repeat by repeat, so that a run cut short still covers all tables alike."""
-    cells = [(table, size) for table in TABLES for size in table.sizes()]
-    first = [(*cell, 0, part) for part in ("default", "five_fold", "criteria") for cell in cells]
-    first += [(table, size, 0, "grid_search") for table, size in cells if (table.name, size) in SEARCHED]
-    first += [(table, size, 0, "bootstrap") for table, size in cells if size == 150]
-    return first + [(*cell, repeat, "default") for repeat in range(1, N_REPEATS) for cell in cells]
+EARLIER_COMMIT = "8fc8164"
+RUNS = ("catboost", "lightgbm", "skrub", "earlier", "ours", "flaml", "pinball", "poisson")
+ROWS_FOR_OTHER_LOSSES = 1000
+OTHER_LOSSES = {
+    "pinball": ("diamonds", "gss_wages", "Births", "check_times", "Computers"),
+    "poisson": ("trump_tweets", "check_times", "Births"),
+}
 
 
-def path_of(job: Job) -> Path:
-    table, size, repeat, part = job
-    return RESULTS / f"{table.name}-{size}-{repeat}-{part}.json"
+class Job(NamedTuple):
+    table: Table
+    size: int
+    run: str
+    repeat: int = 0
+
+    @property
+    def path(self) -> Path:
+        return RESULTS / f"{self.table.name}-{self.size}-{self.repeat}-{self.run}.pkl"
 
 
-def run(job: Job) -> str:
-    table, size, repeat, part = job
-    with threadpool_limits(1):
-        record = getattr(Split(table, size, repeat), part)()
-    draft = path_of(job).with_suffix(".draft")  # An interrupted write must not count as finished.
-    draft.write_text(json.dumps(record))
-    return draft.replace(path_of(job)).stem
+def plan(run: str) -> list[Job]:
+    if run in OTHER_LOSSES:
+        return [Job(table, ROWS_FOR_OTHER_LOSSES, run) for table in TABLES if table.name in OTHER_LOSSES[run]]
+    large = [Job(table, table.rows, run) for table in TABLES if table.rows]
+    small = [Job(table, size, run) for table in TABLES for size in table.small_sizes()]
+    return {"earlier": small, "ours": large + small}.get(run, large)
 
 
-def read(jobs: list[Job]) -> list[dict]:
-    """One record a split, with the scores and times of all its finished parts."""
-    splits = {}
-    for job in jobs:
-        table, size, repeat, part = job
-        if not path_of(job).exists():
-            continue
-        record = json.loads(path_of(job).read_text())
-        if part == "default":
-            splits[table, size, repeat] = record | {"table": table, "size": size}
-        elif split := splits.get((table, size, repeat)):
-            split["scores"] |= record["scores"]
-            split["seconds"] |= record.get("seconds", {})
-    return list(splits.values())
+def work(job: Job) -> None:
+    options = {"budget": joblib.load(job._replace(run="ours").path)["seconds"]} if job.run == "flaml" else {}
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        record = getattr(selection_runs, job.run)(job.table, job.table.split(job.size, job.repeat), **options)
+    draft = job.path.with_suffix(".draft")  # An interrupted write must not count as finished.
+    joblib.dump(record, draft)
+    print(draft.replace(job.path).stem, file=sys.stderr)
+
+
+def work_at_earlier_commit() -> None:
+    root = Path(__file__).parent.parent
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(
+            ["git", "archive", "-o", f"{folder}/src.tar", EARLIER_COMMIT, "src"], cwd=root, check=True
+        )
+        subprocess.run(["tar", "xf", "src.tar"], cwd=folder, check=True)
+        script = "import selection as s; [s.work(job) for job in s.plan('earlier') if not job.path.exists()]"
+        environment = os.environ | {"PYTHONPATH": f"{folder}/src"}
+        subprocess.run([sys.executable, "-c", script], cwd=root / "benchmarks", env=environment, check=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=2, help="processes, of one thread each")
+    parser.add_argument("runs", nargs="*", help=f"by default all of {', '.join(RUNS)}")
     parser.add_argument("--report", action="store_true", help="run nothing")
-    arguments, jobs = parser.parse_args(), plan()
+    parser.add_argument("--tuning", action="store_true", help="leave out the tables that are held back")
+    arguments = parser.parse_args()
     RESULTS.mkdir(parents=True, exist_ok=True)
-    due = [] if arguments.report else [job for job in jobs if not path_of(job).exists()]
-    parallel = Parallel(arguments.jobs, batch_size=1, return_as="generator_unordered")
-    for count, name in enumerate(parallel(map(delayed(run), due)), start=1):
-        print(f"{count}/{len(due)} {name}", file=sys.stderr)
+    jobs = {run: [job for job in plan(run) if not (arguments.tuning and job.table.held_back)] for run in RUNS}
+    for run in [] if arguments.report else arguments.runs or RUNS:
+        due = [job for job in jobs[run] if not job.path.exists()]
+        if due and run == "earlier":
+            work_at_earlier_commit()
+        else:
+            for job in due:
+                work(job)
     print_machine()
-    print_report(read(jobs))
+    done = [job for run in RUNS for job in jobs[run] if job.path.exists()]
+    print_report({(job.table, job.size, job.run): joblib.load(job.path) for job in done})
 
 
 if __name__ == "__main__":

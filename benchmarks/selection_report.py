@@ -1,71 +1,72 @@
 """The selection benchmark's records as Markdown tables."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
 from harness import print_row
+from real_tables import SMALL_SIZES, Table
 
-METHODS = ("default", "10-fold", "5-fold", "GCV", "Cp", "AIC", "BIC", ".632+", "SRM")
+DEFAULT_PEERS = ("catboost", "lightgbm", "skrub")
+MANY_LEVELS = 50
 N_DRAWS = 2000
 
-
-def print_report(splits: list[dict]) -> None:
-    frame = pd.DataFrame(map(_measure, splits))
-    _print_default(frame)
-    _print_methods(frame)
-    _print_searches([split for split in splits if "10-fold GridSearchCV" in split["scores"]])
-    _print_tables(frame)
+Records = dict[tuple[Table, int, str], dict]  # By table, training rows and run.
 
 
-def _pick(split: dict, method: str) -> int:
-    if method == "default":
-        return next(iter(split["rows"].values()))
-    return int(np.nanargmin(split["scores"][method]))
+def print_report(records: Records) -> None:
+    frame = pd.DataFrame(_measure(records, table, size) for table, size, run in records if run == "ours")
+    if frame.empty:
+        return
+    is_small = frame["rows"].isin(SMALL_SIZES)
+    _print_peers(frame[~is_small])
+    _print_small(frame[is_small])
+    _print_honesty(frame)
+    _print_diagnostics([record["table"] for (_, _, run), record in records.items() if run == "ours"])
+    _print_other_losses(records)
 
 
-def _measure(split: dict) -> dict:
-    """Under a method's name stands its regret: its pick's test error over the best setting's, less 1."""
-    truth, table, error = np.array(split["truth"]), split["table"], split["winner_error"]
-    regrets = {
-        method: truth[_pick(split, method)] / np.nanmin(truth) - 1
-        for method, scores in split["scores"].items()
-        if np.isfinite(scores).any()
-    }
+def _measure(records: Records, table: Table, size: int) -> dict:
+    ours, X = records[table, size, "ours"], table.load()[0]
+    others = {run: records.get((table, size, run), {}) for run in (*DEFAULT_PEERS, "flaml", "earlier")}
     return {
-        **regrets,
-        **{f"{method} seconds": seconds for method, seconds in split["seconds"].items()},
+        **{run: record.get("error", np.nan) for run, record in others.items()},
         "table": table.name,
+        "rows": size,
         "task": table.task,
         "held_back": table.held_back,
-        "size": split["size"],
-        "over_ten_fold": (1 + regrets["default"]) / (1 + regrets["10-fold"]),
-        "selected": split["selected_error"] / error,
-        "uncorrected": split["own_error"] / error,
-        "best_row_tied": min(split["rows"], key=lambda name: truth[split["rows"][name]]) in split["tied"],
-        "best_setting_tied": split["names"][np.nanargmin(truth)] in split["tied"],
-        "n_tied": len(split["tied"]),
-        "covered": abs(split["selected_error"] - error) <= 2 * split["standard_error"],
+        "is_plain": not (table.dates or table.text),
+        "has_text": bool(table.text),
+        "has_many_levels": X.select_dtypes(exclude=["number", "datetime"]).nunique().max() > MANY_LEVELS,
+        "best": ours["best"],
+        "winner": ours["error"],
+        "blend": ours["blend_error"],
+        "seconds": ours["seconds"],
+        "peer_seconds": others["catboost"].get("seconds", np.nan),
+        "earlier_seconds": others["earlier"].get("seconds", np.nan),
+        "selected_ratio": ours["selected_error"].value / ours["error"],
+        "blend_ratio": ours["blend_estimate"].value / ours["blend_error"],
+        "best_row_tied": bool(ours["table"]["tied"][ours["table"]["test_error"].idxmin()]),
+        "n_tied": ours["table"]["tied"].sum(),
+        "n_models": len(ours["table"]),
     }
 
 
-def _summary(frame: pd.DataFrame, column: str, style: str, statistic: Callable = np.mean) -> str:
+def _geometric_mean(values: np.ndarray) -> float:
+    return np.exp(np.mean(np.log(values)))
+
+
+def _summary(
+    frame: pd.DataFrame, formula: str, style: str = ".3f", statistic: Callable = _geometric_mean
+) -> str:
     """With a standard error from resampling whole tables, since the splits of one table share its rows."""
-    tables = [values.to_numpy(float) for _, values in frame[column].dropna().groupby(frame["table"])]
+    tables = [values.to_numpy(float) for _, values in frame.eval(formula).dropna().groupby(frame["table"])]
     if not tables:
         return ""
     draws = np.random.default_rng(0).integers(len(tables), size=(N_DRAWS, len(tables)))
     spread = np.std([statistic(np.concatenate([tables[index] for index in draw])) for draw in draws])
     return f"{statistic(np.concatenate(tables)):{style}} ± {spread:{style}}"
-
-
-def _subsets(frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    return {
-        "All": frame,
-        "Held back": frame[frame["held_back"]],
-        **{task.capitalize(): part for task, part in frame.groupby("task", sort=False)},
-        **{f"{size:,} rows": part for size, part in frame.groupby("size")},
-    }
 
 
 def _print(header: Iterable[str], rows: Iterable[list]) -> None:
@@ -75,65 +76,81 @@ def _print(header: Iterable[str], rows: Iterable[list]) -> None:
     print()
 
 
-def _print_default(frame: pd.DataFrame) -> None:
-    figures = {
-        "Our pick's test error over 10-fold's, mean": ("over_ten_fold", ".3f"),
-        "Our regret, mean": ("default", ".1%"),
-        "10-fold's regret, mean": ("10-fold", ".1%"),
-        "`selected_error` over test error, median": ("selected", ".3f", np.median),
-        "The winner's own `error` over test error, median": ("uncorrected", ".3f", np.median),
-        "The best row is tied": ("best_row_tied", ".0%"),
-        "The model with the best setting is tied": ("best_setting_tied", ".0%"),
-        "Tied rows, of nine": ("n_tied", ".1f"),
-        "Two standard errors cover the test error": ("covered", ".0%"),
-    }
-    parts = _subsets(frame)
+def _print_figures(parts: dict[str, pd.DataFrame], figures: dict[str, tuple]) -> None:
     rows = [[label, *(_summary(part, *how) for part in parts.values())] for label, how in figures.items()]
     _print(["", *parts], [["Splits", *map(len, parts.values())], *rows])
 
 
-def _print_methods(frame: pd.DataFrame) -> None:
-    """On the splits that all methods share."""
-    frame = frame.reindex(columns=frame.columns.union(METHODS)).dropna(subset="SRM")
-    parts = _subsets(frame)
-    rows = [["Splits", *map(len, parts.values()), ""]]
-    for method in METHODS:
-        cells = [
-            _summary(part, method, ".1%") * bool(part[method].count() == len(part)) for part in parts.values()
-        ]
-        times = frame.get(f"{method} seconds", pd.Series()) / frame["default seconds"]
-        rows.append([method, *cells, f"{times.median():.1f}" if times.count() else ""])
-    _print(["Mean regret", *parts, "Time over ours, median"], rows)
+def _by_task(frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    return {task.capitalize(): part for task, part in frame.groupby("task", sort=False)}
 
 
-def _print_searches(splits: list[dict]) -> None:
-    rows = []
-    for split in splits:
-        ours = split["seconds"]["default"]
-        row = [split["table"].name, split["size"], f"{ours:.1f}"]
-        for folds in ("10-fold", "5-fold"):
-            real = f"{folds} GridSearchCV"
-            same, seconds = _pick(split, real) == _pick(split, folds), split["seconds"][real]
-            ratio = split["truth"][_pick(split, real)] / split["truth"][_pick(split, folds)]
-            row += [f"{seconds:.0f} ({seconds / ours:.0f}x)", "yes" if same else f"no ({ratio:.3f})"]
-        rows.append(row)
-    _print(["Table", "Rows", "Ours, s", "10-fold, s", "Same pick", "5-fold, s", "Same pick"], rows)
-
-
-def _print_tables(frame: pd.DataFrame) -> None:
+def _print_peers(frame: pd.DataFrame) -> None:
+    shown = ("blend", "winner", "lightgbm", "skrub", "flaml")
+    parts = {"All": frame, "Held back": frame[frame["held_back"]], **_by_task(frame)}
+    _print_figures(parts, {f"{name} over catboost": (f"{name} / catboost",) for name in shown})
+    frame = frame.assign(best_peer=frame[list(DEFAULT_PEERS)].min(axis=1))
     rows = [
         [
-            name,
-            len(part),
-            f"{part['default'].mean():.1%}",
-            f"{part['10-fold'].mean():.1%}",
-            f"{part['selected'].median():.2f}",
-            f"{part['best_row_tied'].mean():.0%}",
-            f"{part['covered'].mean():.0%}",
+            row["table"],
+            f"{row['rows']:,}",
+            row["best"],
+            *(f"{row[name] / row['catboost']:.2f}" for name in shown),
+            f"{row['blend'] / row['best_peer']:.2f}",
+            f"{row['seconds']:.0f}",
+            f"{row['peer_seconds']:.0f}",
         ]
-        for name, part in frame.groupby("table", sort=False)
+        for row in frame.to_dict("records")
     ]
-    _print(
-        ["Table", "Splits", "Our regret", "10-fold's", "`selected_error` ratio", "Best row tied", "Covered"],
-        rows,
-    )
+    _print(["Table", "Rows", "Winner", *shown, "blend over best default", "Ours, s", "CatBoost, s"], rows)
+    for label, part in (("all tables", frame), ("those without text", frame[~frame["has_text"]])):
+        print(
+            f"Our CPU over CatBoost's, on {label}: {part['seconds'].sum() / part['peer_seconds'].sum():.2f}\n"
+        )
+
+
+def _print_small(frame: pd.DataFrame) -> None:
+    parts = {
+        "All": frame,
+        "Held back": frame[frame["held_back"]],
+        "No dates or text": frame[frame["is_plain"]],
+        **_by_task(frame),
+        **{f"{size} rows": part for size, part in frame.groupby("rows")},
+    }
+    figures = {f"{name} over earlier": (f"{name} / earlier",) for name in ("blend", "winner")}
+    _print_figures(parts, figures | {"CPU over earlier": ("seconds / earlier_seconds", ".2f")})
+
+
+def _print_honesty(frame: pd.DataFrame) -> None:
+    parts = {
+        "All": frame,
+        "Held back": frame[frame["held_back"]],
+        "Many levels": frame[frame["has_many_levels"]],
+        **{f"{size} rows": frame[frame["rows"] == size] for size in SMALL_SIZES},
+        "Larger": frame[~frame["rows"].isin(SMALL_SIZES)],
+    }
+    figures = {
+        "`selected_error` over test error, median": ("selected_ratio", ".2f", np.median),
+        "The blend's `error` over its test error, median": ("blend_ratio", ".2f", np.median),
+        "The best row is tied": ("best_row_tied", ".0%", np.mean),
+        "Tied rows": ("n_tied", ".1f", np.mean),
+        "All rows": ("n_models", ".1f", np.mean),
+    }
+    _print_figures(parts, figures)
+
+
+def _print_diagnostics(tables: list[pd.DataFrame]) -> None:
+    rows = [{each.code for each in row} for table in tables for row in table["diagnostics"]]
+    winners = Counter(each.code for table in tables for each in set(table["diagnostics"].iloc[0]))
+    counts = Counter(code for row in rows for code in row).most_common()
+    shares = [[code, f"{n / len(rows):.0%}", f"{winners[code] / len(tables):.0%}"] for code, n in counts]
+    _print(["Diagnostic", "Of all rows", "Of winners"], shares)
+
+
+def _print_other_losses(records: Records) -> None:
+    for (table, size, run), record in records.items():
+        if run == "pinball":
+            print(f"pinball:0.9, {table.name}, {size} rows: {record['best']} covers {record['covered']:.1%}")
+        elif run == "poisson":
+            failed = ", ".join(record["failed"]) or "none"
+            print(f"poisson, {table.name}, {size} rows, {record['n_settings']} settings. Failed: {failed}")
