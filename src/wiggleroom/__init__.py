@@ -19,11 +19,16 @@ if TYPE_CHECKING:
     from wiggleroom._estimators.subsets import SubsetClassifier as SubsetClassifier
     from wiggleroom._estimators.subsets import SubsetRegressor as SubsetRegressor
     from wiggleroom._measures.assess import assess as assess
+    from wiggleroom._measures.calibration import calibration as calibration
     from wiggleroom._measures.criteria import information_criteria as information_criteria
     from wiggleroom._measures.df import degrees_of_freedom as degrees_of_freedom
     from wiggleroom._measures.error import prediction_error as prediction_error
+    from wiggleroom._measures.importance import column_importance as column_importance
+    from wiggleroom._measures.learning_curve import learning_curve as learning_curve
     from wiggleroom._measures.noise import noise_variance as noise_variance
     from wiggleroom._measures.smoother import smoother_matrix as smoother_matrix
+    from wiggleroom._methods.calibration import Calibration as Calibration
+    from wiggleroom._methods.forecast import LearningCurve as LearningCurve
     from wiggleroom._panel.panel import default_models as default_models
     from wiggleroom._selection.blend import Blend as Blend
     from wiggleroom._selection.compare import compare as compare
@@ -36,6 +41,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Assessment": "_core.results",
     "Blend": "_selection.blend",
+    "Calibration": "_methods.calibration",
     "Comparison": "_selection.comparison",
     "Criteria": "_core.results",
     "Diagnostic": "_core.diagnostics",
@@ -43,6 +49,7 @@ _HOMES = {
     "FeatureMapClassifier": "_estimators.feature_map",
     "GridSearch": "_selection.grid_search",
     "KernelSmoother": "_estimators.kernel_smoother",
+    "LearningCurve": "_methods.forecast",
     "LogisticClassifier": "_estimators.logistic",
     "Loss": "_core.loss_options",
     "PerceptronClassifier": "_estimators.perceptron",
@@ -50,10 +57,13 @@ _HOMES = {
     "SubsetClassifier": "_estimators.subsets",
     "SubsetRegressor": "_estimators.subsets",
     "assess": "_measures.assess",
+    "calibration": "_measures.calibration",
+    "column_importance": "_measures.importance",
     "compare": "_selection.compare",
     "default_models": "_panel.panel",
     "degrees_of_freedom": "_measures.df",
     "information_criteria": "_measures.criteria",
+    "learning_curve": "_measures.learning_curve",
     "noise_variance": "_measures.noise",
     "prediction_error": "_measures.error",
     "smoother_matrix": "_measures.smoother",

@@ -87,6 +87,10 @@ _ADVICE = {
         "The rest of the ranking stands. If this model matters, fix the cause that is named and compare "
         "again.",
     ),
+    "far-forecast": (
+        "A forecast reaches far beyond the table",
+        "Take it as a rough guess, and measure again once there are more rows.",
+    ),
     "few-groups": (
         "The uncertainty is itself very uncertain",
         "Treat close ranks as ties, and prefer the simpler model. Only more groups or periods can settle it.",
@@ -150,6 +154,10 @@ _ADVICE = {
         "The fitted model may differ from the one that was scored. Allow more iterations before you use it, "
         "or pick a tied model without this doubt.",
     ),
+    "not-shuffled": (
+        "A column could not be shuffled",
+        "It has one value in each held-out part of the rows, so its importance is unknown, not zero.",
+    ),
     "overdispersion": (
         "The counts vary more than the model allows",
         "Rank by test error, and not by a likelihood criterion.",
@@ -169,6 +177,10 @@ _ADVICE = {
     ),
     "shortcut-off": ("Folds replaced a shortcut", "Nothing. It only takes longer."),
     "small-weights": ("The weights count as few rows", "Scale them to sum to the number of observations."),
+    "size-failed": (
+        "The model could not be fitted on few rows",
+        "The learning curve leaves out that size. The others stand.",
+    ),
     "split-groups": (
         "A group is on both sides of a split",
         "Split by group if the model will meet new groups. These errors are too low for that use.",
@@ -184,6 +196,10 @@ _ADVICE = {
         "Use it to rank, but do not quote it as a guarantee. The test error says what to expect.",
     ),
     "vacuous": ("A bound says nothing useful", "Go by the test error. A useful bound needs more rows."),
+    "weak-signal": (
+        "The predictions hardly follow the outcomes",
+        "Do not read much into the calibration slope. Look for better columns, or more rows.",
+    ),
     "weights-ignored": (
         "A model could not use the weights",
         "Its error is weighted like the others', so the ranking is fair. Prefer another if the weights must "
