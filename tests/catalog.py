@@ -6,7 +6,9 @@ Combinations that the estimator refuses are wanted too: we must then fail as it 
 
 from dataclasses import dataclass, field
 
+import lightgbm
 import numpy as np
+import xgboost
 from sklearn import (
     decomposition,
     dummy,
@@ -17,13 +19,20 @@ from sklearn import (
     neighbors,
     preprocessing,
     random_projection,
+    svm,
     tree,
 )
 from sklearn.feature_extraction import DictVectorizer, text
 from sklearn.feature_selection import VarianceThreshold
+from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.kernel_ridge import KernelRidge
 
 import wiggleroom as wr
+
+try:
+    import catboost
+except ImportError:
+    catboost = None
 
 
 @dataclass(frozen=True)
@@ -114,6 +123,57 @@ HISTOGRAM = (
         "scoring": [None],
     }
 )
+LIGHTGBM = {
+    "boosting_type": ["goss", "dart"],
+    "num_leaves": [3],
+    "learning_rate": [0.6],
+    "min_split_gain": [0.5, 3.0],
+    "colsample_bytree": [0.4],
+    "subsample": [0.7],
+    "subsample_freq": [2],
+    "reg_alpha": [0.5],
+    "extra_trees": FLAG,
+}
+QUIET_LIGHTGBM = {"min_child_samples": 4, "n_jobs": 1, "verbose": -1}
+XGBOOST = {
+    "booster": ["gbtree", "gbtree", "dart"],
+    "tree_method": ["exact", "approx"],
+    "max_depth": [2],
+    "gamma": [1.0],
+    "subsample": [0.7],
+    "colsample_bynode": [0.5],
+    "num_parallel_tree": [2],
+}
+CATBOOST = {
+    "boosting_type": ["Ordered"],
+    "bootstrap_type": ["Bayesian", "Bernoulli", "No"],
+    "rsm": [0.5],
+    "l2_leaf_reg": [0.5],
+    "model_shrink_rate": [0.2],
+}
+QUIET_CATBOOST = {
+    "learning_rate": 0.3,
+    "depth": 2,
+    "thread_count": 1,
+    "verbose": 0,
+    "allow_writing_files": False,
+}
+SUPPORT_VECTORS = {
+    "kernel": ["poly", "sigmoid"],
+    "degree": [2],
+    "coef0": [0.5],
+    "shrinking": FLAG,
+    "tol": [1e-5],
+}
+MARGINS = {"C": [0.1, 1.0, 5.0], "gamma": ["scale", 0.05]}
+PROCESS = {
+    "kernel": [
+        2.0 * kernels.Matern(3.0) + kernels.WhiteKernel(0.3),
+        kernels.DotProduct() ** 2,
+        kernels.RationalQuadratic(2.0),
+    ],
+    "normalize_y": FLAG,
+}
 SUBSETS = {"search": ["exhaustive", "forward", "backward", "stepwise"], "keep": [[0]], "criterion": ["aic"]}
 ALPHAS = {"alpha": [1e-3, 1.0, 300.0]}
 SIZES = {"n_estimators": [3, 45]}
@@ -208,7 +268,46 @@ MODELS = [
         {"max_iter": [2, 7]},
         0.2,
     ),
+    Entry(
+        lightgbm.LGBMRegressor(**QUIET_LIGHTGBM),
+        LIGHTGBM | {"objective": ["poisson", "l1", "quantile", "tweedie"]},
+        {"n_estimators": [2, 4, 9]},
+        0.3,
+        counts=True,
+    ),
+    Entry(
+        lightgbm.LGBMClassifier(**QUIET_LIGHTGBM), LIGHTGBM | CLASS_WEIGHT, {"n_estimators": [2, 4, 9]}, 0.3
+    ),
+    Entry(
+        xgboost.XGBRegressor(n_jobs=1),
+        XGBOOST | {"objective": ["count:poisson", "reg:absoluteerror", "reg:tweedie"]},
+        {"n_estimators": [2, 7]},
+        0.3,
+        counts=True,
+    ),
+    Entry(
+        xgboost.XGBClassifier(n_jobs=1), XGBOOST | {"scale_pos_weight": [2.0]}, {"n_estimators": [2, 7]}, 0.3
+    ),
+    Entry(svm.SVC(), SUPPORT_VECTORS | CLASS_WEIGHT | {"break_ties": FLAG}, MARGINS, 0.5),
+    Entry(svm.SVR(), SUPPORT_VECTORS | {"epsilon": [0.0, 0.5]}, MARGINS, 0.5),
+    Entry(GaussianProcessRegressor(optimizer=None), PROCESS, {"alpha": [1e-10, 0.01, 1.0]}, 0.7),
 ]
+if catboost:
+    MODELS += [
+        Entry(
+            catboost.CatBoostRegressor(**QUIET_CATBOOST),
+            CATBOOST | {"loss_function": ["Poisson", "MAE", "Huber:delta=1"]},
+            {"iterations": [2, 7]},
+            0.2,
+            counts=True,
+        ),
+        Entry(
+            catboost.CatBoostClassifier(**QUIET_CATBOOST),
+            CATBOOST | {"auto_class_weights": ["Balanced"]},
+            {"n_estimators": [2, 7]},
+            0.2,
+        ),
+    ]
 
 NUMBER_STEPS = [
     Entry(preprocessing.StandardScaler(), {"with_mean": FLAG, "with_std": FLAG}, frequency=4),

@@ -36,7 +36,7 @@ def fit_path(model, X, y, grid=None, weight=None):
     family = family_of(model)
     own = {name: value for name, value in model.get_params().items() if name in family.path_parameters}
     settings = [own | setting for setting in ParameterGrid(grid or {})]
-    assert all(family.covers(model, setting) for setting in settings)
+    assert all(family.serves(model, setting) for setting in settings)
     return family.fit(model, settings, check_data(X, y, classify=is_classifier(model), sample_weight=weight))
 
 
@@ -52,7 +52,7 @@ def assert_predicts_as(predictions, fits, X, atol=1e-9):
             assert_allclose(getattr(predictions, name), [getattr(fit, method)(X) for fit in fits], atol=atol)
         else:
             assert getattr(predictions, name) is None
-    expected = [fit.predict(X) for fit in fits]
+    expected = [fit.predict(X).ravel() for fit in fits]
     if is_classifier(fits[0]):
         assert_array_equal(fits[0].classes_[predictions.values], expected)
     else:
@@ -69,4 +69,4 @@ def assert_path_matches(model, grid, X, y, weight, new, atol=1e-9):
             assert held.get_params(deep=False) == fit.get_params(deep=False)
             assert_array_equal(held.predict(new), fit.predict(new))
     assert repr(model) == before
-    assert not hasattr(model, "n_features_in_")
+    assert not getattr(model, "n_features_in_", 0)

@@ -16,7 +16,7 @@ from sklearn.utils.validation import has_fit_parameter
 from support import codes
 
 import wiggleroom as wr
-from wiggleroom._families.registry import family_of, served_types
+from wiggleroom._families.registry import family_of, public_name, served_types
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -137,4 +137,6 @@ class Opaque(Pipeline):
 
 def test_every_family_with_a_path_is_drawn():
     with_paths = {kind for kind, family in served_types().items() if family.examined}
-    assert with_paths == {type(entry.estimator) for entry in catalog.MODELS}
+    drawn = {type(entry.estimator) for entry in catalog.MODELS}
+    by_name = {kind if kind in with_paths else public_name(kind) for kind in drawn}
+    assert by_name == {kind for kind in with_paths if catalog.catboost or "catboost" not in str(kind)}

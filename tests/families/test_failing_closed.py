@@ -33,7 +33,7 @@ from wiggleroom._families.relearning import relearned_rows
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 EXAMINED = steps.EXAMINED | {
-    kind: family.examined for kind, family in served_types().items() if family.examined
+    kind: family.examined for kind, family in served_types().items() if family.examined and family.types
 }
 
 
@@ -265,3 +265,29 @@ def test_bagged_trees_that_lack_a_class_vote_for_the_right_ones(rare):
     with config_context(enable_metadata_routing=True):  # Each tree then sees only the rows of its bag.
         model = BaggingClassifier(max_samples=8, random_state=0)
         assert_path_matches(model, {"n_estimators": [2, 6]}, X, y, None, X[:9] + 0.1)
+
+
+class FitCounter:
+    """A scikit-learn callback. Any such may ask for the fit to stop."""
+
+    n_fits = 0
+
+    def setup(self, estimator, context):
+        self.n_fits += 1
+
+    def teardown(self, estimator, context):
+        pass
+
+    def on_fit_task_begin(self, estimator, context):
+        pass
+
+    def on_fit_task_end(self, estimator, context):
+        pass
+
+
+@pytest.mark.skipif(not hasattr(LogisticRegression, "set_callbacks"), reason="Callbacks came with 1.9.")
+@pytest.mark.parametrize("model", [LogisticRegression(), make_pipeline(LogisticRegression())])
+def test_a_model_with_a_callback_gets_refits(model):
+    (X, y), counter = regression_data(), FitCounter()
+    found = prediction_error(clone(model).set_callbacks(counter), X, y > np.median(y))
+    assert (found.method, counter.n_fits) == ("kfold", 10)

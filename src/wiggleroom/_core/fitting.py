@@ -175,11 +175,11 @@ def without_routing(needed: bool) -> AbstractContextManager[None]:
     return config_context(enable_metadata_routing=False if needed else None)
 
 
-def fit_in_place(model: Model, data: Dataset) -> tuple[Diagnostic, ...]:
+def fit_in_place(model: Model, data: Dataset, **options: Any) -> tuple[Diagnostic, ...]:
     """Fit `model`, which must be a copy of ours, and give the doubts that its solver raised."""
     arguments, by_step_name = fit_arguments(model, data.weight, data.groups)
     with solver_diagnostics() as diagnostics, without_routing(by_step_name):
-        model.fit(data.X, data.y.copy(), **arguments)  # Centering y in place is an easy slip.
+        model.fit(data.X, data.y.copy(), **arguments, **options)  # Centering y in place is an easy slip.
     return tuple(diagnostics)
 
 

@@ -11,6 +11,7 @@ from wiggleroom._core.fitting import seeded_clone, will_offer
 from wiggleroom._core.types import Model, Setting
 from wiggleroom._engine.steps import step_keys
 from wiggleroom._families.base import Family, Shortcut
+from wiggleroom._families.options import defaults
 from wiggleroom._families.pipelines import Anatomy, dissect, split_steps
 from wiggleroom._families.registry import family_of, served_by_paths
 from wiggleroom._families.steps import Learns
@@ -68,7 +69,7 @@ class Branch:
     def why_no_formula(self) -> str:
         if self.covered and not self.sees_through:
             return f"a step before {self.name} may learn from y"
-        known = self.family.types and not self.covered
+        known = self.family.examined and not self.covered
         return f"none is known for {self.name}{' with these options' if known else ''}"
 
     @property
@@ -158,11 +159,11 @@ def _plan_branches(model: Model, settings: Sequence[Setting], seed: int) -> list
 
     planned = []
     for setting in settings:
-        _, anatomy, defaults = configured(_swaps(setting))
-        on_path = {anatomy.prefix + name for name in defaults}
+        _, anatomy, _ = configured(_swaps(setting))
+        on_path = {anatomy.prefix + name: name for name in _path_parameters(anatomy.last)}
         others = {name: value for name, value in setting.items() if name not in on_path}
-        copy, anatomy, defaults = configured(others)
-        path = {name: setting.get(anatomy.prefix + name, value) for name, value in defaults.items()}
+        copy, anatomy, own = configured(others)
+        path = own | {name: setting[full_name] for full_name, name in on_path.items() if full_name in setting}
         planned.append((_key(others), copy, anatomy.last, path))
     served = served_by_paths([(last, path) for _, _, last, path in planned])
     members: dict[Hashable, list[int]] = {}
@@ -173,6 +174,12 @@ def _plan_branches(model: Model, settings: Sequence[Setting], seed: int) -> list
         copy, paths = planned[positions[0]][1], [planned[position][3] for position in positions]
         branches.append(Branch(copy, positions, paths, served[positions[0]], step_keys(split_steps(copy)[0])))
     return branches
+
+
+def _path_parameters(last: Model) -> list[str]:
+    """Those that it has or takes. CatBoost has only the parameters that were set."""
+    names = family_of(last).path_parameters
+    return [name for name in names if hasattr(last, name) or name in defaults(type(last))]
 
 
 def configure(model: Model, setting: Setting) -> Model:

@@ -116,6 +116,8 @@ class Family:
     ----------
     types
         The exact classes served. A subclass may fit differently, so it is not.
+    type_names
+        Likewise, as ``"package.Class"``, for a package that we do not import.
     path_parameters
         The parameters that may differ among the settings of one path.
     examined
@@ -135,6 +137,7 @@ class Family:
     """
 
     types: ClassVar[tuple[type, ...]] = ()
+    type_names: ClassVar[tuple[str, ...]] = ()
     path_parameters: ClassVar[tuple[str, ...]] = ()
     examined: ClassVar[frozenset[str]] = frozenset()
     solver_parameters: ClassVar[tuple[str, ...]] = ()
@@ -170,7 +173,7 @@ class Family:
     def fit(self, model: Model, settings: Sequence[Setting], data: Dataset) -> Path:
         """Fit all `settings`, which come in any order and may repeat. Leave `model` unchanged.
 
-        Each setting has a value for every one of the `path_parameters` that the model has. `data.weight` is
+        Each setting has a value for every one of the `path_parameters` that the model lists. `data.weight` is
         None if the model takes no weights. Raise `Declined` for data that the family cannot serve.
         """
         raise Declined("it has no path")
@@ -198,16 +201,23 @@ def dense_matrix(X: Features) -> Floats:
         return check_array(X, dtype=np.float64)
 
 
+def float_matrix(X: Features) -> Any:
+    """As `dense_matrix`, but a sparse matrix stays sparse, by rows."""
+    with declining():
+        X = check_array(X, accept_sparse="csr", dtype=np.float64)
+    return sparse.csr_array(X) if sparse.issparse(X) else X
+
+
 def require_short_indices(X: Features) -> None:
     """Decline a sparse matrix with 64-bit indices, for a model whose own solver refuses one."""
     if sparse.issparse(X) and X.indices.dtype != np.int32:
         raise Declined("its solver takes only sparse matrices with 32-bit indices")
 
 
-def fit_or_decline(model: Model, data: Dataset) -> tuple[Diagnostic, ...]:
+def fit_or_decline(model: Model, data: Dataset, **options: Any) -> tuple[Diagnostic, ...]:
     """Fit a copy of the user's model, and return its solver's diagnostics."""
     with declining():
-        return fit_in_place(model, data)
+        return fit_in_place(model, data, **options)
 
 
 def is_number(value: Any, low: float = 0.0, high: float = np.inf) -> bool:

@@ -18,16 +18,27 @@ from wiggleroom._estimators.kernel_smoother import KernelSmoother
 from wiggleroom._families.pipelines import dissect
 from wiggleroom._families.registry import family_of
 
-# The parameters that name a loss. The first that holds a known name decides.
-_LOSS_PARAMETERS = ("loss", "objective", "loss_function", "family", "criterion")
+# The parameters that name a loss. The first that is set decides: LightGBM's other names for `objective`
+# override it, and CatBoost's `objective` overrides `loss_function`.
+_LOSS_PARAMETERS = (
+    "loss",
+    "objective_type",
+    "application",
+    "app",
+    "objective",
+    "loss_function",
+    "family",
+    "criterion",
+)
 # As scikit-learn, LightGBM, XGBoost, CatBoost and glum spell them.
 _LOSS_NAMES: dict[Likelihood, str] = {
     GAUSSIAN: "squared_error friedman_mse regression regression_l2 l2 mse rmse mean_squared_error "
-    "squarederror gaussian normal",
+    "root_mean_squared_error l2_root squarederror gaussian normal",
     POISSON: "poisson",
     NO_LIKELIHOOD: "absolute_error quantile huber gamma epsilon_insensitive squared_epsilon_insensitive "
     "regression_l1 l1 mae mean_absolute_error mape fair tweedie absoluteerror quantileerror pseudohubererror "
-    "squaredlogerror expectile logcosh binomial inverse.gaussian negative.binomial",
+    "mean_absolute_percentage_error cross_entropy xentropy cross_entropy_lambda xentlambda logistic cox "
+    "squaredlogerror expectile logcosh lq loglinquantile binomial inverse.gaussian negative.binomial",
 }
 _BY_LOSS = {name: likelihood for likelihood, names in _LOSS_NAMES.items() for name in names.split()}
 # These have no choice of loss, and estimate a mean by least squares or by averaging.
@@ -82,12 +93,11 @@ def regression_likelihood(model: Model) -> Likelihood | None:
 
 def _by_loss(model: Model) -> Likelihood | None:
     parameters = model.get_params(deep=False) if hasattr(model, "get_params") else {}
-    for name in _LOSS_PARAMETERS:
-        if isinstance(loss := parameters.get(name), str):
-            for word in loss.lower().split(":"):  # As in "count:poisson" and "Quantile:alpha=0.9".
-                if word in _BY_LOSS:
-                    return _BY_LOSS[word]
-    return None
+    if parameters.get("reg_sqrt"):  # LightGBM then fits the square root of y.
+        return NO_LIKELIHOOD
+    loss = next((parameters[name] for name in _LOSS_PARAMETERS if parameters.get(name) is not None), None)
+    words = loss.lower().split(":") if isinstance(loss, str) else []  # As in "Quantile:alpha=0.9".
+    return next((_BY_LOSS[word] for word in words if word in _BY_LOSS), None)
 
 
 def _of_wrapper(model: Model) -> Likelihood | None:

@@ -17,12 +17,15 @@ def unexamined(model: Model, examined: Collection[str]) -> list[str]:
     """The model's own parameters that are not in `examined` and are off their defaults.
 
     `examined` may name parameters that the model lacks, so one list serves several classes and versions.
+    scikit-learn's callbacks count as one, since they can stop a fit early and must be told of real fits.
     """
-    return [
+    changed = [
         name
         for name, default in defaults(type(model)).items()
         if name not in examined and not _is_default(getattr(model, name, default), default)
     ]
+    # `set_callbacks` has no public getter.
+    return [*changed, "callbacks"] if getattr(model, "_skl_callbacks", None) else changed
 
 
 def defaults(kind: type[Any]) -> dict[str, Any]:

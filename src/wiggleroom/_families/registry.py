@@ -16,7 +16,12 @@ _NO_SHORTCUTS = Family()
 
 def family_of(model: Model) -> Family:
     """The family for exactly this type, or one that declines everything."""
-    return served_types().get(type(model), _NO_SHORTCUTS)
+    return served_types().get(type(model)) or served_types().get(public_name(type(model)), _NO_SHORTCUTS)
+
+
+def public_name(kind: type) -> str:
+    """Such as ``"lightgbm.LGBMRegressor"``."""
+    return f"{kind.__module__.partition('.')[0]}.{kind.__qualname__}"
 
 
 def served_by_paths(candidates: Sequence[tuple[Model, Setting]]) -> list[bool]:
@@ -37,8 +42,8 @@ def served_by_paths(candidates: Sequence[tuple[Model, Setting]]) -> list[bool]:
 
 
 @cache
-def served_types() -> dict[type, Family]:
-    """The family of each class that has one."""
+def served_types() -> dict[object, Family]:
+    """The family of each class that has one, by the class or by its name."""
     modules = [
         import_module(f"{_families.__name__}.{found.name}") for found in iter_modules(_families.__path__)
     ]
@@ -47,5 +52,5 @@ def served_types() -> dict[type, Family]:
         for module in modules
         for member in vars(module).values()
         if isinstance(member, type) and issubclass(member, Family)
-        for served in member.types
+        for served in (*member.types, *member.type_names)
     }

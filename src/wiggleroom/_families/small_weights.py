@@ -30,8 +30,10 @@ def _least_weight(part: Model) -> float:
     if isinstance(part, HistGradientBoostingClassifier | HistGradientBoostingRegressor):
         floor, rows = HISTOGRAM_FLOOR, part.min_samples_leaf
     elif hasattr(part, "min_child_weight"):  # LightGBM, or XGBoost, for which None means 1.
-        floor = 1.0 if part.min_child_weight is None else part.min_child_weight
-        rows = getattr(part, "min_child_samples", 1)
+        # LightGBM's own names override those of its scikit-learn interface.
+        floor = getattr(part, "min_sum_hessian_in_leaf", part.min_child_weight)
+        floor = 1.0 if floor is None else floor
+        rows = getattr(part, "min_data_in_leaf", getattr(part, "min_child_samples", 1))
     else:
         return 0.0
     return floor / max(rows, 1) / (LOG_LOSS_CURVATURE if is_classifier(part) else 1.0)
