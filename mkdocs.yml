@@ -6,6 +6,7 @@ theme:
 nav:
   - A first comparison: index.md
   - Reading the table: reading-the-table.md
+  - How sure can you be?: how-sure.md
   - Which method when: methods.md
   - Moving from GridSearchCV: grid-search.md
   - Files: files.md

@@ -16,7 +16,7 @@ import wiggleroom
 from wiggleroom import Diagnostic, compare, default_models
 from wiggleroom._report import explanations
 from wiggleroom._report.html import write_report
-from wiggleroom._report.wording import verdict
+from wiggleroom._selection.verdict import verdict
 
 SCRIPT = "<script>alert(1)</script>"
 MARKUP = '"></svg></pre><img src=x> {{ 7*7 }} $\\bad{$ 価格'

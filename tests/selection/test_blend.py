@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 import wiggleroom as wr
 from wiggleroom._report.code import winner_code
-from wiggleroom._report.wording import verdict
+from wiggleroom._selection.verdict import verdict
 
 
 def table(n=300, seed=0):

@@ -77,6 +77,9 @@ class UsersLoss(BaseLoss):
             )
         return values
 
+    def bounds(self, n_classes: int) -> None:
+        return None
+
 
 def _tweedie(power: float) -> BaseLoss:
     special = {0.0: losses.SQUARED, 1.0: losses.POISSON, 2.0: losses.GAMMA}

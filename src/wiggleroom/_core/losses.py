@@ -83,6 +83,10 @@ class BaseLoss(ABC):
         """One value a setting, from what a call gave."""
         return np.average(values, axis=1, weights=truth.weight) if self.per_row else values
 
+    def bounds(self, n_classes: int) -> tuple[float, float] | None:
+        """The least and the most that it can be, or None if that is unknown."""
+        return 0.0, np.inf
+
     def check(self, target: Floats) -> None:  # noqa: B027
         """Refuse a y for which the loss is undefined."""
 
@@ -208,6 +212,9 @@ class ZeroOne(BaseLoss):
     def __call__(self, predictions: Predictions, truth: Truth) -> Floats:
         return (predictions.values != truth.target).astype(np.float64)
 
+    def bounds(self, n_classes: int) -> tuple[float, float]:
+        return 0.0, 1.0
+
     def diagnose(self, values: Floats, weight: Floats, name_row: Callable[[int], str]) -> list[Diagnostic]:
         return []  # A lone mistake is all of the error, and no cause for alarm.
 
@@ -243,6 +250,9 @@ class Brier(BaseLoss):
         misses = proba - np.eye(proba.shape[2])[truth.target]
         return np.einsum("srk,srk->sr", misses, misses)
 
+    def bounds(self, n_classes: int) -> tuple[float, float]:
+        return 0.0, 1.0 if n_classes == 2 else 2.0
+
 
 class RankingLoss(BaseLoss):
     """One less an area under a curve. For more than two classes, the mean over each against the rest."""
@@ -270,6 +280,9 @@ class RankingLoss(BaseLoss):
         ]
         return 1 - np.mean(areas, axis=0)
 
+    def bounds(self, n_classes: int) -> tuple[float, float]:
+        return 0.0, 1.0
+
     @abstractmethod
     def _area(self, positives: Floats, negatives: Floats) -> float:
         """From the weight of each kind of row at each distinct score, lowest first."""
@@ -281,6 +294,26 @@ class RocAuc(RankingLoss):
     def _area(self, positives: Floats, negatives: Floats) -> float:
         below = np.cumsum(negatives) - negatives / 2
         return float(positives @ below / (positives.sum() * negatives.sum()))
+
+    def influences(self, ranking: Floats, truth: Truth) -> Floats:
+        """One setting's value for each row, such that their mean is the loss and has its standard error.
+
+        `ranking` holds probabilities or scores, for rows of two classes or more (DeLong et al. 1988).
+        """
+        weight = np.ones(len(truth.target)) if truth.weight is None else truth.weight
+        columns = ranking if ranking.ndim == 2 else np.column_stack([-ranking, ranking])
+        parts = []
+        for code in [1] if columns.shape[1] == 2 else np.unique(truth.target):
+            positive, levels = truth.target == code, np.unique(columns[:, code], return_inverse=True)[1]
+            positives, negatives = _weights_by_score(columns[:, code], positive, weight)
+            above = 1 - (np.cumsum(negatives) - negatives / 2) / negatives.sum()
+            below = (np.cumsum(positives) - positives / 2) / positives.sum()
+            share, mean = positives.sum() / weight.sum(), 1 - self._area(positives, negatives)
+            parts.append(
+                mean
+                + np.where(positive, (above[levels] - mean) / share, (below[levels] - mean) / (1 - share))
+            )
+        return np.mean(parts, axis=0)
 
 
 class AveragePrecision(RankingLoss):

@@ -1,6 +1,12 @@
-"""What settings are called in text and in plots."""
+"""What settings and criteria are called in text and in plots."""
 
 from wiggleroom._core.types import Setting
+
+_CRITERIA = {"aicc": "AICc", "cp": "Cp"}
+
+
+def criterion_name(criterion: str) -> str:
+    return _CRITERIA.get(criterion, criterion.upper())
 
 
 def capital(text: str) -> str:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.likelihoods import named_likelihood
 from wiggleroom._core.types import Floats, Model
+from wiggleroom._core.uncertainty import Uncertainty, check_level
 
 
 class Result:
@@ -78,6 +79,40 @@ class Estimate(Result):
     n_fits: int
     diagnostics: tuple[Diagnostic, ...] = ()
     pointwise: Floats | None = None
+    _uncertainty: Uncertainty | None = None  # None where the standard error says it all.
+
+    def interval(self, level: float = 0.95) -> tuple[float, float]:
+        """The range (low, high) that holds the true value with this confidence. It takes no further fit.
+
+        For an error, the true value is the fitted model's mean loss on new rows. The range is skewed as the
+        loss is and stays within its bounds. It is wider than the standard error suggests, since held-out
+        losses share their training rows (Bates, Hastie and Tibshirani 2024), and wider again after a pick.
+        Do not trust it beside the diagnostic ``heavy-tails``. For a simulated df, it covers the error of the
+        simulation. Raises `ValueError` where there is no standard error to start from.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_diabetes
+        >>> from sklearn.linear_model import LinearRegression
+        >>> from wiggleroom import prediction_error
+        >>> error = prediction_error(LinearRegression(), *load_diabetes(return_X_y=True))
+        >>> round(error.value), [round(limit) for limit in error.interval()]
+        (3002, [2656, 3420])
+        """
+        check_level(level)
+        if self._uncertainty is not None:
+            return self._uncertainty.limits(self.value, level)
+        if "_uncertainty" not in vars(self) and self.standard_error != 0:
+            raise ValueError(
+                "This estimate was saved by an earlier version, which kept too little for an interval. The "
+                "comparison or estimate must be run again."
+            )
+        if self.standard_error is None:
+            raise ValueError(
+                "This estimate has no standard error, and so no interval. That takes finite losses on at "
+                "least two rows, groups or folds."
+            )
+        return Uncertainty(spread=self.standard_error).limits(self.value, level)
 
     def __float__(self) -> float:
         return float(self.value)

@@ -22,6 +22,7 @@ from wiggleroom._methods.held_out import HELD_OUT_METHODS, score_held_out
 from wiggleroom._methods.optimism import score_with_penalty
 from wiggleroom._methods.paths import fit_diagnostics, needs_audit
 from wiggleroom._methods.training import score_training
+from wiggleroom._methods.uncertainty import setting_uncertainty, tail_diagnostics
 
 METHODS = (*HELD_OUT_METHODS, *BOOTSTRAP_METHODS, "training", "covariance", "gcv")
 
@@ -44,9 +45,15 @@ def score_settings(candidate: Candidate, setup: Setup, losses: Sequence[BaseLoss
 
 
 def error_estimate(
-    evaluation: Evaluation, position: int, candidate: Candidate, setup: Setup, final: FitResult | None
+    evaluation: Evaluation,
+    position: int,
+    candidate: Candidate,
+    setup: Setup,
+    final: FitResult | None,
+    df: float = np.nan,
 ) -> Estimate:
     """One setting's error. Raises why it has none. `final` is its refit, which an audit needs."""
+    training = float(final.training[0][0]) if final is not None and final.training else np.nan
     matrix = evaluation.matrices[0][[position]]
     if np.isnan(matrix.means[0]):
         raise evaluation.why_no_error(position)
@@ -58,6 +65,7 @@ def error_estimate(
         n_fits=evaluation.n_fits,
         diagnostics=error_diagnostics(evaluation, position, candidate, setup, final),
         pointwise=setup.by_input_row(matrix.losses[0], matrix.columns) if matrix.per_row else None,
+        _uncertainty=setting_uncertainty(evaluation, position, setup, df, training),
     )
 
 
@@ -87,7 +95,8 @@ def row_diagnostics(matrix: LossMatrix, loss: BaseLoss, setup: Setup) -> list[Di
     if not matrix.per_row:
         return []
     rows = setup.data.rows[matrix.columns]
-    return loss.diagnose(matrix.losses[0], matrix.weight, lambda at: setup.name_row(rows[at]))
+    found = loss.diagnose(matrix.losses[0], matrix.weight, lambda at: setup.name_row(rows[at]))
+    return [*found, *tail_diagnostics(matrix, setup.data.n_classes)]
 
 
 def held_out_array(evaluation: Evaluation, position: int, setup: Setup) -> NDArray[Any] | None:

@@ -10,6 +10,7 @@ from wiggleroom._core.design import count_columns
 from wiggleroom._core.diagnostics import Diagnostic, merge
 from wiggleroom._core.results import Estimate, number_or_none
 from wiggleroom._core.types import Floats
+from wiggleroom._core.uncertainty import Uncertainty
 from wiggleroom._engine.candidate import Candidate
 from wiggleroom._engine.fits import predict_rows
 from wiggleroom._engine.scheduler import Plan, Rank, once, ready
@@ -178,4 +179,5 @@ def _finish(value: float, error: float, method: str, n_fits: int, state: _Draws)
         exact=False,
         n_fits=n_fits,
         diagnostics=tuple(diagnostics),
+        _uncertainty=Uncertainty(spread=error, n_units=state.count - 1) if np.isfinite(error) else None,
     )

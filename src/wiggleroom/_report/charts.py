@@ -16,9 +16,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
 from wiggleroom._core.loss_options import loss_title
-from wiggleroom._core.names import capital, setting_text
+from wiggleroom._core.names import capital, criterion_name, setting_text
 from wiggleroom._core.types import Floats, Setting
-from wiggleroom._report.wording import criterion_name
 from wiggleroom._selection.comparison import Comparison
 from wiggleroom.plots._drawing import (
     CHOSEN_COLOR,

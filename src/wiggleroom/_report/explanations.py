@@ -101,6 +101,11 @@ _ADVICE = {
         "Look at the model's tuning curve. If it is flat at that end, nothing is lost. If it is still "
         "falling, a setting further out may do better.",
     ),
+    "heavy-tails": (
+        "A few very large errors decide the mean",
+        "Take the error, and its range, as a lower limit. Get more rows, predict the logarithm of the "
+        "target, or judge by the absolute error.",
+    ),
     "high-leverage": (
         "Some rows are unlike all the others",
         "Look for extreme values and rare categories. If the method shown is kfold, the error already comes "

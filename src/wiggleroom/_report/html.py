@@ -9,22 +9,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from wiggleroom._core.files import write_whole
 from wiggleroom._core.loss_options import loss_title
-from wiggleroom._core.names import capital, setting_text
+from wiggleroom._core.names import capital, criterion_name, setting_text
+from wiggleroom._core.rounding import df_text, number, with_spread
 from wiggleroom._report import explanations
 from wiggleroom._report.charts import complexity_charts, tuning_charts
 from wiggleroom._report.code import Origin, winner_code
-from wiggleroom._report.wording import (
-    criterion_cells,
-    criterion_name,
-    criterion_scale,
-    df_text,
-    doubts_by_model,
-    number,
-    verdict,
-    why_absent,
-    with_spread,
-)
+from wiggleroom._report.wording import criterion_cells, criterion_scale, doubts_by_model, why_absent
 from wiggleroom._selection.comparison import Comparison
+from wiggleroom._selection.verdict import verdict
 
 _TITLES = {"name": "Model", "df": "df", "training_error": "Training error", "error": "Test error"}
 

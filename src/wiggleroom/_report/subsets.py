@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from wiggleroom._core.names import criterion_name
 from wiggleroom._core.types import Model
 from wiggleroom._report.console import WIDTH, print_prose
-from wiggleroom._report.wording import criterion_name
 
 # With more features, full lists would run to pages, so each row says how it differs from the one above.
 _MOST_LISTED = 12

@@ -4,19 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from wiggleroom._core.loss_options import loss_title
+from wiggleroom._core.names import criterion_name
+from wiggleroom._core.results import Estimate
+from wiggleroom._core.rounding import df_text, number, with_spread
 from wiggleroom._report.console import WIDTH, print_json, print_lines, print_prose
-from wiggleroom._report.wording import (
-    criterion_cells,
-    criterion_name,
-    criterion_scale,
-    df_text,
-    doubts_by_model,
-    number,
-    verdict,
-    why_absent,
-    with_spread,
-)
+from wiggleroom._report.wording import criterion_cells, criterion_scale, doubts_by_model, why_absent
 from wiggleroom._selection.comparison import Comparison
+from wiggleroom._selection.verdict import verdict
 
 
 def print_comparison(comparison: Comparison, *, source: str, target: str) -> None:
@@ -58,18 +52,25 @@ def print_comparison_json(
             "simplest": comparison.simplest,
             "selected_error": selected and selected.value,
             "selected_error_se": selected and selected.standard_error,
+            "selected_error_interval": _interval(selected),
             "test_error": test and test.value,
             "test_error_se": test and test.standard_error,
+            "test_error_interval": _interval(test),
             "blend": blend
             and {
                 "weights": blend.weights,
                 "error": blend.error.value,
                 "error_se": blend.error.standard_error,
+                "error_interval": _interval(blend.error),
             },
             "notes": notes,
             "table": comparison.table.reset_index().to_dict("records"),
         }
     )
+
+
+def _interval(error: Estimate | None) -> tuple[float, float] | None:
+    return None if error is None or error._uncertainty is None else error.interval()
 
 
 def _table(comparison: Comparison, marks: dict[str, str]) -> list[str]:

@@ -18,8 +18,9 @@ from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.results import Estimate, Result, number_or_none
 from wiggleroom._core.types import Floats, Ints, Model
 from wiggleroom._engine.setup import Setup
+from wiggleroom._methods.uncertainty import tail_diagnostics, uncertainty_of
 from wiggleroom._selection.held_out_rows import HeldOutRows
-from wiggleroom._selection.picking import correct_for_picking
+from wiggleroom._selection.picking import after_picking, correct_for_picking
 from wiggleroom._selection.tune import Tuned
 
 # This share of the objective is the members' own loss. It keeps weight off a poor model that happens to
@@ -157,12 +158,16 @@ def _error(
         for each, weight in zip(members, weights, strict=True)
         if weight
     )
+    df_share = float(weights @ [each.df_share for each in members])
+    own = uncertainty_of(matrix, loss, data.n_classes, df_share)
     return Estimate(
         value=float(matrix.means[0] + hidden),
         standard_error=number_or_none(matrix.standard_errors[0]),
         method="bias_corrected",
         exact=False,
         n_fits=sum(each.evaluation.n_fits for each in members),
+        diagnostics=tuple(tail_diagnostics(matrix, data.n_classes)),
+        _uncertainty=after_picking(own, hidden, setup.n_settings),
     )
 
 

@@ -149,6 +149,7 @@ def compare_in(
     branch = next(each for each in candidates if each.name == winner.name).branch_of(winner.best)
     rows = HeldOutRows.of(winner.evaluation, setup)
     selected = selected_error(ranked, chosen, setup) if setup.criterion == "error" else None
+    terms = replace(setup, deadline=None).run(familiar_terms(ranked, setup))
     return Comparison(
         table=table,
         settings=settings_table({name: settings for name, (_, settings) in entries.items()}, ranked),
@@ -157,7 +158,7 @@ def compare_in(
         models={each.name: each.model for each in ranked},
         selected_error=selected,
         test_error=None if test is None else error_on_test_rows(winner.model, whole, test, chosen, setup),
-        familiar=replace(setup, deadline=None).run(familiar_terms(ranked, setup)),
+        familiar={name: (term.winner, term.baseline) for name, term in terms.items()},
         criterion=setup.criterion,
         loss=chosen.name,
         task="classification" if whole.n_classes else "regression",
@@ -166,6 +167,7 @@ def compare_in(
         held_out_predictions=held_out or None,
         blend=blend_of(ranked, rows, selected, chosen, setup),
         _held_out_rows=rows,
+        _familiar_limits={name: term.limits for name, term in terms.items() if term.limits},
         _criterion_scale=criterion_scale(branch, setup),
         _training=Training(
             weighted=whole.weight is not None,

@@ -1,6 +1,8 @@
 """The result of a comparison."""
 
+import textwrap
 from dataclasses import dataclass
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +14,7 @@ from wiggleroom._core.results import Estimate, Result
 from wiggleroom._core.types import Model
 from wiggleroom._selection.blend import Blend
 from wiggleroom._selection.held_out_rows import HeldOutRows
+from wiggleroom._selection.verdict import verdict
 
 if TYPE_CHECKING:
     from wiggleroom.plots import ComplexityDisplay
@@ -92,6 +95,7 @@ class Comparison(Result):
     held_out_predictions: dict[str, NDArray[Any]] | None = None
     blend: Blend | None = None
     _held_out_rows: HeldOutRows | None = None
+    _familiar_limits: dict[str, tuple[float, float]] | None = None  # The winner's, where they are known.
     _training: Training = Training()
     _criterion_scale: str | None = None  # What Cp, GCV or the VC bound is measured in.
 
@@ -129,8 +133,10 @@ class Comparison(Result):
 
     def __repr__(self) -> str:
         numbers = self._numbers().to_string(float_format="{:.4g}".format, na_rep="", index_names=False)
-        return f"{super().__repr__()}\n\n{numbers}"
+        sentences = "\n".join(textwrap.fill(each, 80, break_on_hyphens=False) for each in verdict(self))
+        return f"{super().__repr__()}\n\n{numbers}\n\n{sentences}"
 
     def _repr_html_(self) -> str:
         numbers = self._numbers().to_html(float_format="{:.4g}".format, na_rep="", index_names=False)
-        return super()._repr_html_() + numbers
+        sentences = "".join(f"<p>{escape(each, quote=False)}</p>" for each in verdict(self))
+        return super()._repr_html_() + numbers + sentences

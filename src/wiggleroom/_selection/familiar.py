@@ -1,23 +1,37 @@
 """The winner's error as RMSE and R², or as accuracy and AUC, beside the baseline's."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from wiggleroom._core.data import Dataset
+from wiggleroom._core.loss_matrix import LossMatrix
 from wiggleroom._core.losses import ROC_AUC, SQUARED, ZERO_ONE, BaseLoss
-from wiggleroom._core.splits import make_folds
+from wiggleroom._core.splits import Fold, make_folds
+from wiggleroom._core.uncertainty import Bounds
 from wiggleroom._engine.candidate import Candidate
 from wiggleroom._engine.evaluation import LEAVES_OUT_ROWS
 from wiggleroom._engine.scheduler import Plan
 from wiggleroom._engine.setup import Setup
 from wiggleroom._methods.folds import score_on_folds
 from wiggleroom._methods.held_out import score_held_out
+from wiggleroom._methods.uncertainty import auc_uncertainty, follows_time, uncertainty_of
+from wiggleroom._selection.picking import after_picking
 from wiggleroom._selection.tune import Tuned
 from wiggleroom._selection.winner import expected_loss
 
 AUC_ROWS = 2000  # Folds are added until this many rows are scored.
+LEVEL = 0.95
+
+
+@dataclass(frozen=True)
+class Term:
+    """A familiar measure of the winner, with its `limits` at `LEVEL` if they are known."""
+
+    winner: float
+    baseline: float
+    limits: Bounds | None
 
 
 def with_familiar(loss: BaseLoss, candidate: Candidate, data: Dataset) -> list[BaseLoss]:
@@ -28,21 +42,88 @@ def with_familiar(loss: BaseLoss, candidate: Candidate, data: Dataset) -> list[B
     return [loss, *(other for other in others if other is not loss)]
 
 
-def familiar_terms(ranked: list[Tuned], setup: Setup) -> Plan[dict[str, tuple[float, float]]]:
-    """Each measure's value for the winner and for the baseline."""
+def familiar_terms(ranked: list[Tuned], setup: Setup) -> Plan[dict[str, Term]]:
+    """Those that the winner's evaluation can give, by name."""
+    terms = yield from (_for_classes if setup.data.n_classes else _for_numbers)(ranked, setup)
+    return {name: term for name, term in terms.items() if np.isfinite([term.winner, term.baseline]).all()}
+
+
+def _for_numbers(ranked: list[Tuned], setup: Setup) -> Plan[dict[str, Term]]:
+    winner = ranked[0]
+    if (squared := expected_loss(ranked, SQUARED, setup)) is None:
+        return {}
+    null, own = (yield from _baseline_error(winner, setup)), _own_losses(winner, SQUARED)
+    limits = _limits(squared, own, SQUARED, winner, setup)
+    roots = None if limits is None else (max(limits[0], 0) ** 0.5, max(limits[1], 0) ** 0.5)
+    terms = {"RMSE": Term(max(squared, 0) ** 0.5, null**0.5, roots)}
+    y = setup.data.y[own.columns]
+    if null and np.ptp(y):
+        # The variance of y is estimated too, and its error partly cancels the winner's: the delta method.
+        squares = (y - np.average(y, weights=own.weight)) ** 2
+        losses = own.losses - own.means[0] * (squares / np.average(squares, weights=own.weight) - 1)
+        limits = _limits(squared / null, replace(own, losses=losses / null), SQUARED, winner, setup)
+        terms["R²"] = Term(1 - squared / null, 0.0, _one_less(limits))
+    elif null:
+        terms["R²"] = Term(1 - squared / null, 0.0, None)
+    return terms
+
+
+def _for_classes(ranked: list[Tuned], setup: Setup) -> Plan[dict[str, Term]]:
     winner, terms = ranked[0], {}
-    if not setup.data.n_classes:
-        if (squared := expected_loss(ranked, SQUARED, setup)) is not None:
-            null = yield from _baseline_error(winner, setup)
-            terms["RMSE"] = (max(squared, 0) ** 0.5, null**0.5)
-            terms["R²"] = (1 - squared / null if null else np.nan, 0.0)
+    if (zero_one := expected_loss(ranked, ZERO_ONE, setup)) is not None:
+        own = _own_losses(winner, ZERO_ONE)
+        if _is_tipped(winner, zero_one, setup.data):
+            zero_one = np.nan
+            if not setup.is_late:
+                own = yield from _on_own_folds(winner, ZERO_ONE, _own_folds(setup), setup)
+                zero_one = float(own.means[0])
+        limits = _one_less(_limits(zero_one, own, ZERO_ONE, winner, setup))
+        terms["accuracy"] = Term(1 - zero_one, 1 - (yield from _baseline_error(winner, setup)), limits)
+    by_row = winner.evaluation.method in LEAVES_OUT_ROWS
+    if (loss := expected_loss(ranked, ROC_AUC, setup)) is not None:
+        terms["AUC"] = _auc(loss, 1.0, winner, setup)
+    elif by_row and hasattr(winner.model, "predict_proba") and not setup.is_late:
+        folds = _own_folds(setup)  # Pooling predictions for single left-out rows would bias it.
+        loss = float((yield from _on_own_folds(winner, ROC_AUC, folds, setup)).means[0])
+        terms["AUC"] = _auc(loss, sum(len(fold.test) for fold in folds) / setup.data.n, winner, setup)
+    return terms
+
+
+def _auc(loss: float, share_scored: float, winner: Tuned, setup: Setup) -> Term:
+    """`loss` is 1 - AUC, on this share of the rows that the winner has held-out predictions for."""
+    evaluation, own = winner.evaluation, winner.error
+    if evaluation.losses[0] is ROC_AUC and own._uncertainty is not None:
+        uncertainty = after_picking(own._uncertainty, loss - own.value, setup.n_settings)
+    elif winner.held_out is None or winner.held_out.ndim == 1 or evaluation.predicted is None:
+        uncertainty = None
     else:
-        if (zero_one := expected_loss(ranked, ZERO_ONE, setup)) is not None:
-            if _is_tipped(winner, zero_one, setup.data):
-                zero_one = yield from _on_own_folds(winner, ZERO_ONE, setup)
-            terms["accuracy"] = (1 - zero_one, 1 - (yield from _baseline_error(winner, setup)))
-        terms["AUC"] = (1 - (yield from _one_less_auc(winner, setup)), 0.5)
-    return {name: pair for name, pair in terms.items() if np.isfinite(pair).all()}
+        rows, ordered = np.flatnonzero(evaluation.predicted), follows_time(evaluation, setup)
+        proba = winner.held_out[setup.data.rows[rows]]
+        uncertainty = auc_uncertainty(proba, setup.data, rows, winner.df_share, ordered=ordered)
+        if uncertainty is not None:
+            uncertainty = replace(uncertainty, spread=uncertainty.spread / share_scored**0.5)
+        uncertainty = after_picking(uncertainty, 0.0, setup.n_settings)
+    return Term(1 - loss, 0.5, _one_less(None if uncertainty is None else uncertainty.limits(loss, LEVEL)))
+
+
+def _own_losses(winner: Tuned, loss: BaseLoss) -> LossMatrix:
+    matrix = winner.evaluation.matrix(loss)
+    assert matrix is not None
+    return matrix[[winner.best]]
+
+
+def _limits(value: float, own: LossMatrix, loss: BaseLoss, winner: Tuned, setup: Setup) -> Bounds | None:
+    """For a `value` that is the mean of the winner's `own` losses, corrected for the pick."""
+    if winner.evaluation.method == "training":
+        return None
+    ordered = follows_time(winner.evaluation, setup)
+    uncertainty = uncertainty_of(own, loss, setup.data.n_classes, winner.df_share, ordered=ordered)
+    uncertainty = after_picking(uncertainty, value - float(own.means[0]), setup.n_settings)
+    return None if uncertainty is None else uncertainty.limits(value, LEVEL)
+
+
+def _one_less(limits: Bounds | None) -> Bounds | None:
+    return None if limits is None else (1 - limits[1], 1 - limits[0])
 
 
 def _baseline_error(winner: Tuned, setup: Setup) -> Plan[float]:
@@ -65,19 +146,11 @@ def _is_tipped(winner: Tuned, zero_one: float, data: Dataset) -> bool:
     return by_row and 1 - zero_one < shares.min() / shares.sum()
 
 
-def _one_less_auc(winner: Tuned, setup: Setup) -> Plan[float]:
-    if (matrix := winner.evaluation.matrix(ROC_AUC)) is not None:
-        return float(matrix.means[winner.best])
-    if winner.evaluation.method not in LEAVES_OUT_ROWS or not hasattr(winner.model, "predict_proba"):
-        return np.nan
-    # Pooling predictions for single left-out rows would bias it.
-    return (yield from _on_own_folds(winner, ROC_AUC, setup))
-
-
-def _on_own_folds(winner: Tuned, loss: BaseLoss, setup: Setup) -> Plan[float]:
-    if setup.is_late:
-        return np.nan
+def _own_folds(setup: Setup) -> list[Fold]:
     folds = make_folds(setup.data, 5, setup.seed, every_class=True)
-    folds = folds[: -(-AUC_ROWS * len(folds) // setup.data.n)]
+    return folds[: -(-AUC_ROWS * len(folds) // setup.data.n)]
+
+
+def _on_own_folds(winner: Tuned, loss: BaseLoss, folds: list[Fold], setup: Setup) -> Plan[LossMatrix]:
     candidate = Candidate.plan(winner.model, setup.seed, name=winner.name)
-    return float((yield from score_on_folds(candidate, setup, [loss], folds, "kfold")).errors[0])
+    return (yield from score_on_folds(candidate, setup, [loss], folds, "kfold")).matrices[0]

@@ -14,7 +14,6 @@ from sklearn.utils.validation import check_is_fitted
 from wiggleroom._core.callbacks import CallbackSupportMixin, FitTasks, with_callbacks
 from wiggleroom._core.diagnostics import Diagnostic, merge
 from wiggleroom._core.options import check_choice
-from wiggleroom._core.results import Estimate, number_or_none
 from wiggleroom._core.routing import score_keywords, search_router
 from wiggleroom._core.types import Features, Floats, Model, Setting
 from wiggleroom._engine.evaluation import Paths
@@ -22,8 +21,9 @@ from wiggleroom._engine.task import raise_first
 from wiggleroom._methods.error import check_method, held_out_array
 from wiggleroom._methods.ranking_criterion import CHOICES
 from wiggleroom._selection.delegation import Delegating
-from wiggleroom._selection.picking import correct_for_picking, grid_edge_diagnostics, simplest_of
+from wiggleroom._selection.picking import grid_edge_diagnostics, simplest_of
 from wiggleroom._selection.scoring import list_scorers, name_scorers
+from wiggleroom._selection.search_error import search_error
 from wiggleroom._selection.search_results import format_results, shortfalls
 from wiggleroom._selection.search_run import SearchRun
 from wiggleroom._selection.search_scores import SearchScores
@@ -170,7 +170,9 @@ class GridSearch(CallbackSupportMixin, Delegating):
             own, failures, _guard_diagnostics(scores, best), grid_edge_diagnostics(settings, best)
         )
         if deciding in scores.errors:
-            self.selected_error_ = _selected_error(scores, str(deciding), best, run.seed, own)
+            self.selected_error_ = search_error(
+                run, scores, str(deciding), best, self.cv_results_["df"][best], own
+            )
 
     def score(self, X: Features, y: ArrayLike | None = None, **params: Any) -> float:
         """The best estimator's score, by `scoring`."""
@@ -279,18 +281,3 @@ def _guard_diagnostics(scores: SearchScores, best: int) -> list[Diagnostic]:
         )
         for found in counts.values()
     ]
-
-
-def _selected_error(
-    scores: SearchScores, name: str, best: int, seed: int, diagnostics: tuple[Diagnostic, ...]
-) -> Estimate:
-    """A pick that is not the winner, as under the one-standard-error rule, can expect no better than it."""
-    matrix, winner = scores.errors[name], int(shortfalls(scores, name).argmin())
-    return Estimate(
-        value=max(correct_for_picking(matrix, winner, matrix, seed), float(matrix.means[best])),
-        standard_error=number_or_none(matrix.standard_errors[best]),
-        method="bias_corrected",
-        exact=False,
-        n_fits=scores.evaluation.n_fits,
-        diagnostics=diagnostics,
-    )

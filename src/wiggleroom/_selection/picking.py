@@ -8,9 +8,11 @@ import numpy as np
 from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.loss_matrix import LossMatrix
 from wiggleroom._core.types import Floats, Ints, Setting
+from wiggleroom._core.uncertainty import Uncertainty
 
 N_REPLAYS = 500
 MAX_BLOCKS = 400  # Rows are resampled in at most this many random blocks, so that tall tables cost no more.
+PICKING_SPREAD = 0.4  # The least that a pick adds, as a share of the winner's own spread: 8% in quadrature.
 
 
 def rank_order(values: Floats, df: Floats) -> Ints:
@@ -46,6 +48,17 @@ def correct_for_picking(deciding: LossMatrix, winner: int, reported: LossMatrix,
     shares = (counts == 0) / ((counts == 0) @ weights)[:, None]
     gap = np.median(np.einsum("ru,ru->r", shares, totals[picks])) - np.median(shares @ totals[winner])
     return own + max(float(gap), 0.0)
+
+
+def after_picking(own: Uncertainty | None, hidden: float, n_settings: int) -> Uncertainty | None:
+    """The uncertainty of a winner's corrected error, from that of its `own`.
+
+    What the pick has `hidden` is known only to about its own size. And rows that flatter a setting enough
+    for it to win also shrink its standard error.
+    """
+    if own is None or n_settings < 2:
+        return own
+    return own.plus(max(hidden, PICKING_SPREAD * own.spread))
 
 
 def akaike_weights(values: Floats, criterion: str) -> tuple[Floats, Floats]:

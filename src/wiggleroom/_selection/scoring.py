@@ -94,6 +94,9 @@ class _Scored(BaseLoss):
                 return self._top - float(self._scorer(model, X, y, sample_weight=truth.weight))
         return self._top - float(self._scorer(model, X, y))
 
+    def bounds(self, n_classes: int) -> None:
+        return None
+
 
 # The scorers that are means over rows, and so keep the shortcuts.
 _FOR_REGRESSORS = {

@@ -20,6 +20,7 @@ from wiggleroom._methods.df import estimate_df, with_fit_diagnostics
 from wiggleroom._methods.error import error_estimate, held_out_array, score_settings
 from wiggleroom._methods.paths import fit_diagnostics, fit_paths, refit
 from wiggleroom._methods.ranking_criterion import score_by_criterion
+from wiggleroom._methods.uncertainty import UNKNOWN_SHARE
 from wiggleroom._selection.picking import grid_edge_diagnostics, rank_order
 
 LARGE_TABLE = 100_000  # Rows.
@@ -61,6 +62,11 @@ class Tuned:
     criteria: Criteria | None
     fit_diagnostics: tuple[Diagnostic, ...]
     diagnostics: tuple[Diagnostic, ...]
+
+    @property
+    def df_share(self) -> float:
+        """The share of the rows that its fit uses up, which widens the interval of any of its errors."""
+        return UNKNOWN_SHARE if self.error._uncertainty is None else self.error._uncertainty.df_share
 
 
 def evaluate(
@@ -117,7 +123,8 @@ def tune(candidate: Candidate, setup: Setup, scoring: Plan[Evaluation], depth: D
         ),
         attempt(_df(candidate, setup, evaluation, best, paths, depth)),
     )
-    error, criteria, no_df = error_estimate(evaluation, best, candidate, setup, final), None, []
+    known_df = df.value if isinstance(df, Estimate) else settings_df[best]
+    error, criteria, no_df = error_estimate(evaluation, best, candidate, setup, final, known_df), None, []
     if isinstance(df, Exception):
         if depth == "criteria":
             raise df

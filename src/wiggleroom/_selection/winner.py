@@ -4,14 +4,15 @@ from dataclasses import replace
 
 from wiggleroom._core.data import Dataset, take_rows
 from wiggleroom._core.loss_matrix import LossMatrix
-from wiggleroom._core.losses import BaseLoss, Truth
+from wiggleroom._core.losses import ROC_AUC, BaseLoss, Truth
 from wiggleroom._core.results import Estimate, number_or_none
-from wiggleroom._core.splits import Fold
+from wiggleroom._core.splits import Fold, is_ordered
 from wiggleroom._core.types import Model
 from wiggleroom._engine.fits import predict_model, score
 from wiggleroom._engine.setup import Setup
 from wiggleroom._methods.error import row_diagnostics
-from wiggleroom._selection.picking import correct_for_picking
+from wiggleroom._methods.uncertainty import auc_uncertainty, uncertainty_of
+from wiggleroom._selection.picking import after_picking, correct_for_picking
 from wiggleroom._selection.tune import Tuned
 
 
@@ -33,25 +34,34 @@ def expected_loss(ranked: list[Tuned], loss: BaseLoss, setup: Setup) -> float | 
 
 
 def selected_error(ranked: list[Tuned], loss: BaseLoss, setup: Setup) -> Estimate:
+    own, value = ranked[0].error, expected_loss(ranked, loss, setup) or 0.0
     return replace(
-        ranked[0].error,
-        value=expected_loss(ranked, loss, setup) or 0.0,
+        own,
+        value=value,
         method="bias_corrected",
         exact=False,
         n_fits=sum(each.evaluation.n_fits for each in ranked),
         diagnostics=ranked[0].fit_diagnostics,
         pointwise=None,
+        _uncertainty=after_picking(own._uncertainty, value - own.value, setup.n_settings),
     )
 
 
 def error_on_test_rows(model: Model, whole: Dataset, test: Fold, loss: BaseLoss, setup: Setup) -> Estimate:
     """`model` was fitted on the setup's rows, which are the `whole` less the test rows."""
+    ordered = is_ordered([test], whole.n)
     X, truth = take_rows(whole.X, test.test), Truth.of(whole, test.test)
     predictions = predict_model(model, X, setup.data.classes, whole.classes, [loss.needs])
     [losses], setup = score([loss], predictions, truth, [model], X), replace(setup, data=whole)
     matrix = (
         LossMatrix.of_rows(losses, whole, test.test) if loss.per_row else LossMatrix.of_folds(losses[None])
     )
+    if loss is ROC_AUC:
+        ranking = predictions.scores if predictions.proba is None else predictions.proba
+        assert ranking is not None
+        uncertainty = auc_uncertainty(ranking[0], whole, test.test, 0.0, ordered=ordered)
+    else:
+        uncertainty = uncertainty_of(matrix, loss, whole.n_classes, 0.0, ordered=ordered)
     return Estimate(
         value=float(matrix.means[0]),
         standard_error=number_or_none(matrix.standard_errors[0]),
@@ -60,4 +70,5 @@ def error_on_test_rows(model: Model, whole: Dataset, test: Fold, loss: BaseLoss,
         n_fits=1,
         diagnostics=tuple(row_diagnostics(matrix, loss, setup)),
         pointwise=setup.by_input_row(losses[0], test.test) if loss.per_row else None,
+        _uncertainty=uncertainty,
     )

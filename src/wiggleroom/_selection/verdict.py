@@ -1,0 +1,152 @@
+"""A comparison in a few plain sentences, the same in the terminal, in Python and on the page."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from wiggleroom._core.loss_options import loss_title
+from wiggleroom._core.names import criterion_name, setting_text
+from wiggleroom._core.results import Estimate
+from wiggleroom._core.rounding import df_text, number, with_spread
+from wiggleroom._selection.familiar import LEVEL
+
+if TYPE_CHECKING:
+    from wiggleroom._selection.comparison import Comparison
+
+MIN_GAIN = 0.005  # A smaller share of the error is not worth several models.
+ONE_LESS = "1 - "  # How the title of a loss begins if it is made from a score, such as AUC.
+
+
+def verdict(comparison: "Comparison") -> list[str]:
+    """Which model won, which is the simplest that is as good, and what error to expect."""
+    sentences = [
+        _winner(comparison),
+        _ties(comparison),
+        _expectation(comparison),
+        _familiar(comparison),
+        _heavy_tails(comparison),
+        _blend(comparison),
+        _test(comparison),
+    ]
+    return [sentence for sentence in sentences if sentence]
+
+
+def _winner(comparison: "Comparison") -> str:
+    setting = setting_text(comparison.table.iloc[0]["params"])
+    by = "" if comparison.criterion == "error" else f" by {criterion_name(comparison.criterion)}"
+    return f"The best model{by} is {comparison.best}{f' ({setting})' if setting else ''}."
+
+
+def _ties(comparison: "Comparison") -> str:
+    table = comparison.table
+    if table["error"].count() < 2 or table["tied"].isna().all():
+        return ""
+    others = [str(name) for name in table.index[1:][table["tied"].iloc[1:].to_numpy(bool)]]
+    if not others:
+        if table["difference_se"].iloc[1:].isna().all() and comparison.criterion == "error":
+            return "One split gives no standard error, so it is not known whether the others are as good."
+        if any(doubt.code == "few-groups" for doubt in comparison.diagnostics):
+            return "It is ahead of the others, but on too few groups or folds to be sure."
+        if comparison.criterion != "error":
+            return "No other model comes close enough by that criterion to count as tied."
+        return "It is clearly ahead of the others, so no simpler model is as good."
+    sentence = f"The data cannot tell it from {_listed(others)}."
+    if comparison.simplest == comparison.best:
+        sentence += " It is also the simplest of these."
+    elif comparison.simplest is not None:
+        df: pd.Series = table["df"].map(df_text)
+        sentence += f" The simplest of these is {comparison.simplest} ({df[comparison.simplest]} df"
+        sentence += f" against {df[comparison.best]})." if df[comparison.best] else ")."
+    if "baseline" in others:
+        sentence += " The winner has not been shown to beat the baseline."
+    return sentence
+
+
+def _expectation(comparison: "Comparison") -> str:
+    measure, row = _measure(comparison), comparison.table.iloc[0]
+    if row["method"] == "training":
+        error = _value(comparison, row["error"], row["error_se"])
+        return f"On the rows that it was fitted on, its {measure} is {error}. New rows will fare worse."
+    if comparison.selected_error is None:
+        error = _value(comparison, row["error"], row["error_se"])
+        return f"Its estimated {measure} is {error}, not corrected for the pick."
+    among = len(comparison.settings)
+    allowing = f", allowing for having picked it among {among} settings" if among > 1 else ""
+    return (
+        f"On new rows, expect its {measure} to be {_ranged(comparison, comparison.selected_error)}{allowing}."
+    )
+
+
+def _familiar(comparison: "Comparison") -> str:
+    if not comparison.familiar:
+        return ""
+    ours, baseline, label = [], [], f"{LEVEL:.0%} range "
+    for name, (value, null) in comparison.familiar.items():
+        show = {"RMSE": number, "accuracy": "{:.1%}".format}.get(name, "{:.3f}".format)
+        baseline.append(f"{name} {show(null)}")
+        if (limits := (comparison._familiar_limits or {}).get(name)) is None:
+            ours.append(f"{name} {show(value)}")
+        else:
+            ours.append(f"{name} {show(value)} ({label}{show(limits[0])} to {show(limits[1])})")
+            label = ""
+    guess = "the mean" if comparison.task == "regression" else "the commonest class"
+    return (
+        f"That is {' and '.join(ours)}. The baseline, which always predicts {guess}, has "
+        f"{' and '.join(baseline)}."
+    )
+
+
+def _heavy_tails(comparison: "Comparison") -> str:
+    codes = {each.code for each in comparison.table["diagnostics"].iloc[0]}
+    if not codes & {"heavy-tails", "influential-row"}:
+        return ""
+    return "A few very large errors weigh on these numbers, so the true error may lie well outside its range."
+
+
+def _blend(comparison: "Comparison") -> str:
+    if (blend := comparison.blend) is None:
+        return ""
+    single = (
+        comparison.table["error"].min()
+        if comparison.selected_error is None
+        else comparison.selected_error.value
+    )
+    if len(blend.weights) < 2 or single - blend.error.value <= MIN_GAIN * abs(single):
+        return "Blending the models gains nothing."
+    shares = ", ".join(f"{name} {weight:.0%}" for name, weight in blend.weights.items())
+    gain = f", {1 - blend.error.value / single:.1%} lower" if single > 0 and not _is_score(comparison) else ""
+    expected = _value(comparison, blend.error.value, blend.error.standard_error)
+    return f"A blend ({shares}) can expect {expected}{gain}."
+
+
+def _test(comparison: "Comparison") -> str:
+    if (test := comparison.test_error) is None:
+        return ""
+    return f"On the rows set aside, the winner's {_measure(comparison)} is {_ranged(comparison, test)}."
+
+
+def _is_score(comparison: "Comparison") -> bool:
+    return loss_title(comparison.loss).startswith(ONE_LESS)
+
+
+def _measure(comparison: "Comparison") -> str:
+    return loss_title(comparison.loss).removeprefix(ONE_LESS)
+
+
+def _value(comparison: "Comparison", error: float, standard_error: float | None) -> str:
+    """The error, or the score that it is made from."""
+    return with_spread(1 - error if _is_score(comparison) else error, standard_error)
+
+
+def _ranged(comparison: "Comparison", error: Estimate) -> str:
+    text = _value(comparison, error.value, error.standard_error)
+    if error._uncertainty is None:
+        return text
+    value, (low, high) = error.value, error.interval(LEVEL)
+    if _is_score(comparison):
+        value, low, high = 1 - value, 1 - high, 1 - low
+    return f"{text} ({LEVEL:.0%} range {number(low, value)} to {number(high, value)})"
+
+
+def _listed(names: list[str]) -> str:
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} or {names[-1]}"
