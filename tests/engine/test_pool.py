@@ -161,8 +161,7 @@ def test_when_time_is_up_the_cheap_models_are_returned_fitted(own_clock):
 
 
 def test_errors_come_before_simulated_df(own_clock):
-    models = {"tree": DecisionTreeRegressor(max_depth=2), "slow": Slow()}
-    table = wr.compare(models, X, Y, cv=3, time_limit=240, noise_variance=1).table
+    table = wr.compare({"slow": Slow(), "twin": Slow()}, X, Y, cv=3, time_limit=490, noise_variance=1).table
     assert table["error"].notna().all() and table["df"].isna().all()
     assert codes(table.loc["slow", "diagnostics"]) == {"no-df"}
 

@@ -67,6 +67,12 @@ class LossMatrix:
     def __getitem__(self, settings: Sequence[int] | Ints) -> "LossMatrix":
         return replace(self, losses=self.losses[np.asarray(settings, dtype=np.intp)])
 
+    def without(self, settings: Sequence[int]) -> "LossMatrix":
+        """With no score for these settings."""
+        losses = self.losses.copy()
+        losses[list(settings)] = np.nan
+        return replace(self, losses=losses)
+
     def minus(self, setting: int) -> "LossMatrix":
         """Paired differences from one setting."""
         with np.errstate(invalid="ignore"):

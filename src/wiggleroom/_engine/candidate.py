@@ -77,6 +77,14 @@ class Branch:
         """One setting seldom does."""
         return self.covered and (len(self.settings) > 1 or self.family.outruns(self.anatomy.last))
 
+    @property
+    def n_averaged(self) -> int:
+        """The fewest members, such as trees, of which a setting's prediction is the plain mean; else 0."""
+        name = self.family.n_members
+        if name is None or not self.covered or self.anatomy.target_stages:
+            return 0
+        return int(min(setting[name] for setting in self.settings))
+
     def at(self, index: int, part: Model | None = None) -> Model:
         """An unfitted copy at one setting: of the whole model, or of a `part` that ends in its last step."""
         model = clone(self.model if part is None else part)
@@ -137,6 +145,22 @@ class Candidate:
         """The branches, cut down to these settings."""
         cuts = (b.only([i for i, p in enumerate(b.positions) if p in positions]) for b in self.branches)
         return [branch for branch in cuts if branch.positions]
+
+    def averaging(self, sizes: Sequence[int]) -> "Candidate":
+        """All its settings with each of these numbers of members in turn. Each branch must have members."""
+        count, branches, settings = len(self), [], {}
+        for branch in self.branches:
+            name = str(branch.family.n_members)
+            positions = [
+                turn * count + position for turn in range(len(sizes)) for position in branch.positions
+            ]
+            paths = [path | {name: size} for size in sizes for path in branch.settings]
+            branches.append(replace(branch, positions=positions, settings=paths))
+            for position, path in zip(positions, paths, strict=True):
+                settings[position] = self.settings[position % count] | {
+                    branch.anatomy.prefix + name: path[name]
+                }
+        return Candidate(self.name, [settings[position] for position in sorted(settings)], branches)
 
     def at(self, position: int) -> Model:
         """An unfitted copy of the model at one setting."""

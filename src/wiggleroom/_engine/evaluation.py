@@ -52,6 +52,10 @@ class Evaluation:
         What the fits showed, what concerns the criterion, and the reasons why a shortcut was not trusted.
     common
         Diagnostics that concern every setting.
+    stopped
+        The settings that a race stopped before the others. They have no error.
+    is_stopped
+        Whether all were stopped, so that the errors are of fewer rows or trees than a finished model's.
     """
 
     method: str
@@ -70,6 +74,8 @@ class Evaluation:
     criterion_diagnostics: Mapping[int, tuple[Diagnostic, ...]] = field(default_factory=dict)
     guards: Mapping[int, Diagnostic] = field(default_factory=dict)
     common: tuple[Diagnostic, ...] = ()
+    stopped: frozenset[int] = frozenset()
+    is_stopped: bool = False
 
     @property
     def errors(self) -> Floats:

@@ -27,16 +27,34 @@ from wiggleroom._parallel.jobs import WorkerFailure
 
 
 class PathFit:
-    """The earlier steps of a branch, and its family's path behind them."""
+    """The earlier steps of a branch, and its family's path behind them.
 
-    def __init__(self, branch: Branch, data: Dataset, sample: SampleKey | None) -> None:
-        self._branch = branch
+    Given `validation` rows and their name, the path may end where its loss on them has turned. `served` are
+    the positions of the settings that it reached.
+    """
+
+    def __init__(
+        self,
+        branch: Branch,
+        data: Dataset,
+        sample: SampleKey | None,
+        validation: tuple[Dataset, str] | None = None,
+    ) -> None:
+        self._branch, self.served = branch, branch.positions
         self.earlier, rest = _fit_earlier_steps(branch, data, sample)
         self._rest = clone(rest)
         self._anatomy = dissect(self._rest)
+        family, last = branch.family, self._anatomy.last
         with solver_diagnostics() as found:
             self.head = Head(self._anatomy, replace(data, X=self.earlier.X))
-            self.path = branch.family.fit(self._anatomy.last, branch.settings, self.head.data)
+            if validation is None:
+                self.path = family.fit(last, branch.settings, self.head.data)
+            else:
+                rows, name = validation
+                with declining():
+                    rows = self.head.prepare(replace(rows, X=self.earlier.transform(rows.X, name)))
+                self.path, reached = family.fit_until_turned(last, branch.settings, self.head.data, rows)
+                self.served = [branch.positions[index] for index in reached]
         self.diagnostics = merge(self.earlier.diagnostics, found)
 
     def predict(self, X: Features, name: str) -> Predictions:
@@ -64,8 +82,8 @@ def predict_rows(data: Dataset, task: Task) -> FitResult:
     start = time.perf_counter()
     # A redrawn y may leave a transformation's domain, as a negative one does the log's.
     with nullcontext() if task.target is None else np.errstate(invalid="ignore", divide="ignore"):
-        result, predicted = _by_path(task, sample, queries, data.classes) or _by_real_fits(
-            task, sample, queries, data.classes
+        result, predicted = _by_path(task, data, sample, queries) or _by_real_fits(
+            task, data, sample, queries
         )
     if not result.served:
         return result
@@ -175,27 +193,41 @@ def require_outputs(predictions: Predictions, needs: Collection[Need], name: str
 
 
 def _by_path(
-    task: Task, sample: Dataset, queries: Mapping[str, Features], classes: NDArray[Any] | None
+    task: Task, data: Dataset, sample: Dataset, queries: Mapping[str, Features]
 ) -> tuple[FitResult, dict[str, Predictions]] | None:
     """None if real fits must decide: they succeed, or fail in the model's own words."""
     branch, start = task.branch, time.perf_counter()
     if not branch.gains_from_path or "model" in task.all_needs:
         return None
     with suppress(Declined):
-        fit = PathFit(branch, sample, task.sample)
+        fit = PathFit(branch, sample, task.sample, _validation(task, data, sample))
         seconds = time.perf_counter() - start
-        predicted = {name: fit.predict(X, name).among(sample.classes, classes) for name, X in queries.items()}
+        predicted = {
+            name: fit.predict(X, name).among(sample.classes, data.classes) for name, X in queries.items()
+        }
         with declining():
             require_outputs(next(iter(predicted.values())), task.all_needs, branch.name)
-        diagnostics = dict.fromkeys(branch.positions, fit.diagnostics)
-        return FitResult(
-            served=branch.positions, diagnostics=diagnostics, n_fits=1, fit_seconds=seconds
-        ), predicted
+        diagnostics = dict.fromkeys(fit.served, fit.diagnostics)
+        return FitResult(served=fit.served, diagnostics=diagnostics, n_fits=1, fit_seconds=seconds), predicted
     return None
 
 
+def _validation(task: Task, data: Dataset, sample: Dataset) -> tuple[Dataset, str] | None:
+    """The fold's rows, if they may end the path. Those of a class that the sample lacks can say nothing."""
+    if (
+        task.fold is None
+        or not task.until_turned
+        or not task.branch.family.finds_turn(task.branch.anatomy.last)
+    ):
+        return None
+    rows = task.fold.test
+    if sample.n_classes:
+        rows = rows[np.isin(data.y[rows], np.unique(sample.y))]
+    return (data.take(rows), _name(rows)) if len(rows) else None
+
+
 def _by_real_fits(
-    task: Task, sample: Dataset, queries: Mapping[str, Features], classes: NDArray[Any] | None
+    task: Task, data: Dataset, sample: Dataset, queries: Mapping[str, Features]
 ) -> tuple[FitResult, dict[str, Predictions]]:
     branch, needs, start = task.branch, task.all_needs, time.perf_counter()
     earlier, unfitted = _fit_earlier_steps(branch, sample, task.sample)
@@ -207,7 +239,11 @@ def _by_real_fits(
             seconds += time.perf_counter() - start
             parts[position] = {
                 name: predict_model(
-                    rest, _lent(earlier.transform(X, name), earlier, branch), sample.classes, classes, needs
+                    rest,
+                    _lent(earlier.transform(X, name), earlier, branch),
+                    sample.classes,
+                    data.classes,
+                    needs,
                 )
                 for name, X in queries.items()
             }

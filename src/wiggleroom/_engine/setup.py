@@ -143,7 +143,7 @@ class Setup:
 
     def in_rounds(self, resamples: Sequence[int]) -> Iterator[Sequence[int]]:
         """As many resamples at a time as keep the workers busy. Only a round's results are in memory."""
-        size = max(MIN_ROUND, self._n_workers)
+        size = max(MIN_ROUND, self.n_workers)
         return (resamples[start : start + size] for start in range(0, len(resamples), size))
 
     @cached_property
@@ -160,7 +160,7 @@ class Setup:
         return duplicate_diagnostics(self.data)
 
     @cached_property
-    def _n_workers(self) -> int:
+    def n_workers(self) -> int:
         return self.runner.count_workers()
 
 

@@ -134,6 +134,8 @@ class Family:
         The scorer's name for the model's `score`, where that is not R² or accuracy.
     effort
         About how many fits of least squares one fit costs. It only orders the work, until that is timed.
+    n_members
+        For a mean of independently drawn members, the path parameter that counts them.
     """
 
     types: ClassVar[tuple[type, ...]] = ()
@@ -146,6 +148,7 @@ class Family:
     own_solver: ClassVar[bool] = False
     scorer: ClassVar[str | None] = None
     effort: ClassVar[float] = 100
+    n_members: ClassVar[str | None] = None
 
     def serves(self, model: Model, setting: Setting) -> bool:
         """Whether `covers` says yes, and the model sets no option that we have not examined."""
@@ -177,6 +180,16 @@ class Family:
         None if the model takes no weights. Raise `Declined` for data that the family cannot serve.
         """
         raise Declined("it has no path")
+
+    def finds_turn(self, model: Model) -> bool:
+        """Whether `fit_until_turned` can stop this model early."""
+        return False
+
+    def fit_until_turned(
+        self, model: Model, settings: Sequence[Setting], data: Dataset, validation: Dataset
+    ) -> tuple[Path, list[int]]:
+        """As `fit`, but only until the loss on `validation` has turned: the path of the indices returned."""
+        raise Declined("it cannot stop early")
 
     def has_intercept(self, model: Model) -> bool:
         """Whether adding a constant to y adds it to the fit."""

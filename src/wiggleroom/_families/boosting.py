@@ -13,10 +13,14 @@ from sklearn.ensemble import (
 )
 
 from wiggleroom._core.data import Dataset
+from wiggleroom._core.fitting import without_routing
 from wiggleroom._core.predictions import Predictions
-from wiggleroom._core.types import Features, Floats, Model, Setting
+from wiggleroom._core.types import Features, Floats, Ints, Model, Setting
 from wiggleroom._families.base import Family, Path, declining, fit_or_decline, is_count
 from wiggleroom._families.options import names
+
+PATIENCE = 50  # Rounds that bring nothing.
+REACH = 1.2  # Times the best number of rounds. Other folds, and other losses, may turn later.
 
 
 class Boosting(Family):
@@ -43,16 +47,41 @@ class Boosting(Family):
         return isinstance(model.loss, str) and all(is_count(rounds) for rounds in setting.values())
 
     def fit(self, model: Model, settings: Sequence[Setting], data: Dataset) -> Path:
-        return BoostingPath(model, settings, data)
+        (name,) = settings[0]
+        rounds = [setting[name] for setting in settings]
+        longest = clone(model).set_params(**{name: max(rounds)})
+        fit_or_decline(longest, data)
+        return BoostingPath(longest, rounds, data)
+
+    def finds_turn(self, model: Model) -> bool:
+        return getattr(model, "early_stopping", None) is False
+
+    def fit_until_turned(
+        self, model: Model, settings: Sequence[Setting], data: Dataset, validation: Dataset
+    ) -> tuple[Path, list[int]]:
+        rounds = np.array([setting["max_iter"] for setting in settings])
+        patience = max(PATIENCE, int(rounds.min()))
+        watched = clone(model).set_params(
+            max_iter=int(rounds.max()),
+            early_stopping=True,
+            scoring="loss",
+            n_iter_no_change=patience,
+            tol=_negligible_gain(model, data),
+        )
+        watch = {"X_val": validation.X, "y_val": validation.y, "sample_weight_val": validation.weight}
+        with declining(), without_routing(True):
+            watched.fit(data.X, data.y, data.weight, **watch)
+        longest = max(_far_enough(rounds, int(np.argmax(watched.validation_score_))), watched.n_iter_)
+        if longest > watched.n_iter_:
+            fit_or_decline(watched.set_params(max_iter=longest, early_stopping=False, warm_start=True), data)
+        reached = np.flatnonzero(rounds <= longest)
+        return BoostingPath(watched, rounds[reached].tolist(), data), reached.tolist()
 
 
 class BoostingPath(Path):
-    def __init__(self, model: Model, settings: Sequence[Setting], data: Dataset) -> None:
+    def __init__(self, longest: Model, rounds: list[int], data: Dataset) -> None:
         super().__init__(data)
-        (name,) = settings[0]
-        self._rounds = [setting[name] for setting in settings]
-        self._longest = clone(model).set_params(**{name: max(self._rounds)})
-        fit_or_decline(self._longest, data)
+        self._longest, self._rounds = longest, rounds
 
     def predict(self, X: Features) -> Predictions:
         model = self._longest
@@ -78,3 +107,18 @@ class BoostingPath(Path):
                 if rounds in wanted:
                     kept[rounds] = stage
         return np.stack([kept.get(rounds, stage) for rounds in self._rounds])
+
+
+def _negligible_gain(model: Model, data: Dataset) -> float:
+    """In the model's own loss. Without a floor, separable classes would keep it running to the end."""
+    if data.n_classes:
+        return 2e-5
+    return 1e-6 * float(np.var(data.y)) if model.loss == "squared_error" else 0.0
+
+
+def _far_enough(rounds: Ints, best: int) -> int:
+    """The first setting well past the best round, unless that is far off and the one before it is near."""
+    before, beyond = rounds[rounds < REACH * best], rounds[rounds >= REACH * best]
+    if not beyond.size or (beyond.min() > 3 * best and before.max(initial=0) > 0.6 * best):
+        return int(before.max())
+    return int(beyond.min())

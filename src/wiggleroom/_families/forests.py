@@ -63,6 +63,7 @@ class Forests(Family):
     )
     path_parameters = ("n_estimators",)
     effort = 600
+    n_members = "n_estimators"
     examined = names(
         "criterion max_depth min_samples_split min_samples_leaf min_weight_fraction_leaf max_features "
         "max_leaf_nodes min_impurity_decrease ccp_alpha random_state n_estimators bootstrap oob_score "

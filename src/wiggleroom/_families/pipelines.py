@@ -179,6 +179,16 @@ class Head:
             raise Declined("an earlier step gave new rows another number of columns")
         return X
 
+    def prepare(self, data: Dataset) -> Dataset:
+        """Other rows, as the last step would see them."""
+        data = replace(
+            data, X=self.transform(data.X), weight=None if self.data.weight is None else data.weight
+        )
+        for target_map in self._maps:
+            with declining():
+                data = data.with_target(target_map.forward(data.y))
+        return data
+
     def restore(self, predictions: Predictions) -> Predictions:
         """The last step's predictions on the scale of y."""
         for target_map in reversed(self._maps):

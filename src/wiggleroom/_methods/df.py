@@ -19,6 +19,7 @@ from wiggleroom._methods.schemes import AddedNoise, DrawnLabels, LabelFlips, Ref
 from wiggleroom._methods.simulation import simulate
 
 PERTURBATION = 0.5  # Of the noise's standard deviation. A tiny step would miss the cost of a discrete search.
+MIN_MEMBERS, MEMBER_ROWS = 6, 30_000
 
 
 def estimate_df(
@@ -60,6 +61,7 @@ def df_by_simulation(
     if setup.is_late and setup.criterion == "error" and setup.method not in ("gcv", "covariance"):
         raise OutOfTime
     scheme = yield from (once(_scheme, setup, method) if center is None else _scheme(setup, method, center))
+    candidate = _with_fewer_members(candidate, setup)
     results = yield from simulate(candidate, setup, positions, scheme, method)
     failed = [position for position in positions if isinstance(results[position], Exception)]
     if (
@@ -83,6 +85,14 @@ def with_fit_diagnostics(
         candidate, setup, position, paths, final if needs_audit(position, paths) else None
     )
     return replace(df, diagnostics=merge(df.diagnostics, found))
+
+
+def _with_fewer_members(candidate: Candidate, setup: Setup) -> Candidate:
+    """A forest's df is the mean of its trees', and on many rows a few trees give that as well as all."""
+    size = max(MIN_MEMBERS, MEMBER_ROWS // setup.data.n)
+    if setup.n_resamples is None and all(branch.n_averaged > size for branch in candidate.branches):
+        return candidate.averaging([size])
+    return candidate
 
 
 def _scheme(setup: Setup, method: str, center: Floats | None = None) -> Plan[Scheme]:

@@ -49,6 +49,8 @@ def fit_folds(
     losses: Sequence[BaseLoss],
     folds: Sequence[tuple[int, Fold]],
     label: str,
+    *,
+    until_turned: bool = False,
 ) -> Plan[list[Scored]]:
     """Fold by fold, so that branches which share their earlier steps run one after the other."""
     tasks = [
@@ -58,6 +60,7 @@ def fit_folds(
             losses=losses,
             needs=("output",),
             scores_training_rows=setup.scores_training_rows,
+            until_turned=until_turned,
             is_one_off=len(fold.test) == 1,
         )
         for _, fold in folds
@@ -133,8 +136,8 @@ def _by_fold(
     fit_seconds, score_seconds = np.zeros((2, *shape))
     for number, result in scored:
         tried, truth = [*result.served, *result.failures], Truth.of(data, folds[number].test)
-        fit_seconds[tried, number] = result.fit_seconds / len(tried)
-        score_seconds[tried, number] = result.score_seconds / len(tried)
+        fit_seconds[tried, number] += result.fit_seconds / max(len(tried), 1)
+        score_seconds[tried, number] += result.score_seconds / max(len(tried), 1)
         for which, values in enumerate(result.losses):
             test[which, result.served, number] = losses[which].mean(values, truth)
         for which, means in enumerate(result.training):

@@ -43,6 +43,7 @@ def compare_standard(
         df=df,
         test_size=test_size,
         loss=loss,
+        races=cv is None,
     )
 
 

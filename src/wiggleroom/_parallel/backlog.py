@@ -1,5 +1,6 @@
 """The jobs that wait for a worker, and the order in which they get one."""
 
+import math
 import threading
 from collections import Counter, deque
 from collections.abc import Generator, Iterable
@@ -16,8 +17,9 @@ Arrivals: TypeAlias = Generator[list[tuple[Job, Reply]], None, None]
 class Backlog:
     """Jobs may be added while another thread takes some. Those of one label leave in the order they came.
 
-    The longest go first, so that none is left to run alone at the end. With `cheapest_first`, the label
-    with the least work left does, so that as much as possible is whole at any moment.
+    The longest go first, so that none is left to run alone at the end. Kinds that have not been timed may
+    be the longest, so they take turns before those. With `cheapest_first`, the label with the least work
+    left goes first instead, so that as much as possible is whole at any moment.
     """
 
     def __init__(self, *, cheapest_first: bool = False) -> None:
@@ -25,6 +27,7 @@ class Backlog:
         self._queues: dict[tuple[int, str, int], deque[Job]] = {}
         self._spent: dict[str, float] = {}
         self._timed: Counter[str] = Counter()
+        self._taken: Counter[str] = Counter()
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
@@ -43,19 +46,20 @@ class Backlog:
                 return []
             key, queue = min(self._queues.items(), key=lambda item: self._priority(item[1]))
             count = 1
-            if n_workers > 1 and queue[0].label in self._timed:
+            if n_workers > 1 and queue[0].kind in self._timed:
                 worth_a_trip = int(BATCH_SECONDS / max(self._seconds(queue[0]), 1e-4))
                 count = max(min(worth_a_trip, len(queue) // n_workers), 1)
             jobs = [queue.popleft() for _ in range(count)]
+            self._taken[jobs[0].kind] += count
             if not queue:
                 del self._queues[key]
             return jobs
 
     def record(self, job: Job, seconds: float) -> None:
-        """Learn how long the jobs of this label last."""
+        """Learn how long the jobs of this kind last."""
         with self._lock:
-            self._spent[job.label] = self._spent.get(job.label, 0.0) + seconds
-            self._timed[job.label] += 1
+            self._spent[job.kind] = self._spent.get(job.kind, 0.0) + seconds
+            self._timed[job.kind] += 1
 
     def drop(self, rank: int) -> None:
         """Forget the waiting jobs of this rank or a higher one."""
@@ -63,8 +67,12 @@ class Backlog:
             self._queues = {key: queue for key, queue in self._queues.items() if queue[0].rank < rank}
 
     def _seconds(self, job: Job) -> float:
-        return self._spent[job.label] / self._timed[job.label] if job.label in self._timed else job.seconds
+        return self._spent[job.kind] / self._timed[job.kind] if job.kind in self._timed else job.seconds
 
-    def _priority(self, queue: deque[Job]) -> tuple[int, float]:
-        seconds = self._seconds(queue[0])
-        return queue[0].rank, seconds * len(queue) if self._cheapest_first else -seconds
+    def _priority(self, queue: deque[Job]) -> tuple[float, ...]:
+        job, seconds = queue[0], self._seconds(queue[0])
+        if self._cheapest_first:
+            return job.rank, seconds * len(queue)
+        if job.kind in self._timed:
+            return job.rank, math.inf, -seconds
+        return job.rank, self._taken[job.kind], -seconds

@@ -30,9 +30,9 @@ class Job:
     Attributes
     ----------
     label
-        What the progress line calls it. Jobs of one label are taken to last about as long as each other.
+        What the progress line calls it, as "whose: what". See `kind`.
     seconds
-        A guess at how long it lasts, until a job of its label has been timed.
+        A guess at how long it lasts, until a job of its kind has been timed.
     rank
         Jobs of a lower rank go first.
     """
@@ -43,6 +43,11 @@ class Job:
     label: str
     seconds: float = 0.0
     rank: int = 0
+
+    @property
+    def kind(self) -> str:
+        """Whose it is. All the fits of one model are taken to last about as long as each other."""
+        return self.label.rpartition(": ")[0] or self.label
 
 
 @dataclass(frozen=True, eq=False)

@@ -195,6 +195,11 @@ _ADVICE = {
         "Expect this model's predictions to depend on the order of the rows. More neighbors, or another "
         "model, is steadier.",
     ),
+    "stopped": (
+        "A model stopped early",
+        "It was clearly behind, so the time went to the others. To score every model in full, pass cv=10 "
+        "(--cv 10).",
+    ),
     "time-limit": ("Time ran out", "Allow more time, or offer fewer models, settings or columns."),
     "unproven": (
         "A bound is not proven for this case",

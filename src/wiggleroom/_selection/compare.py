@@ -35,6 +35,7 @@ from wiggleroom._selection.tune import LARGE_TABLE, TRAINING_SAMPLE, Tuned, desc
 from wiggleroom._selection.winner import error_on_test_rows, selected_error
 
 HOLDOUT_SHARE, MAX_HOLDOUT = 0.2, 50_000
+FEW_FOLDS, MIN_ROWS_FOR_FEW_FOLDS = 5, 1000
 
 Entry = tuple[Model, list[Setting]]
 
@@ -74,7 +75,8 @@ def compare(
         ``"bic"``, ``"ric"``, ``"mdl"``, ``"dic"``, ``"cp"``, ``"gcv"`` or ``"srm"``.
     method : str
         How errors are estimated, as in `prediction_error`. With ``"auto"``, each model gets its own cheapest
-        method; above 100,000 rows, all share one holdout if any needs refits.
+        method; above 100,000 rows, all share one holdout if any needs refits. Unless `cv` is given, what is
+        clearly behind then gets no more folds, rounds or trees, and its row says that it stopped.
     df : bool
         False skips the degrees of freedom, and so the refits that simulate them.
     test_size : float or int, optional
@@ -108,7 +110,16 @@ def compare(
         noise_variance=noise_variance,
         time_limit=time_limit,
     )
-    return compare_in(setup, lambda _: entries, df=df, test_size=test_size, loss=loss, scoring=scoring, y=y)
+    return compare_in(
+        setup,
+        lambda _: entries,
+        df=df,
+        test_size=test_size,
+        loss=loss,
+        races=method == "auto" and cv is None,
+        scoring=scoring,
+        y=y,
+    )
 
 
 def compare_in(
@@ -118,10 +129,14 @@ def compare_in(
     df: bool,
     test_size: float | None,
     loss: LossLike,
+    races: bool,
     scoring: Any = None,
     y: Any = None,
 ) -> Comparison:
-    """`make_entries` never sees the rows that are set aside. `y` is the user's own, for a scorer."""
+    """`make_entries` never sees the rows that are set aside. `y` is the user's own, for a scorer.
+
+    With `races`, what is clearly behind stops early.
+    """
     if loss is not None and scoring is not None:
         raise ValueError("Give loss or scoring, not both.")
     whole, test, splitter = setup.data, None, None
@@ -137,19 +152,23 @@ def compare_in(
         chosen = loss_for_scorer(scoring, setup.data, y)
     if test is not None and chosen.needs == "ranking" and np.ptp(whole.target[test.test]) == 0:
         raise ValueError(f"test_size={test_size} sets aside only one class, which has no AUC. Raise it.")
-    setup, diagnostics = _suit(setup, candidates, chosen)
+    races = races and setup.criterion == "error"
+    setup, diagnostics = _suit(setup, candidates, chosen, races)
 
-    tuned, failed = tune_all(candidates, setup, chosen, "df" if df else "error")
+    tuned, failed = tune_all(candidates, setup, chosen, "df" if df else "error", races=races)
     failures |= failed
     ranked = _rank(tuned, failures, setup.criterion)
     table, winner = ranked_table(ranked, failures, setup), ranked[0]
-    tied = np.flatnonzero(table["tied"].eq(True) & table["df"].notna() & df)
+    finished = [each for each in ranked if not each.evaluation.is_stopped]
+    may_be_simplest = table.index.isin([each.name for each in finished]) & table["df"].notna()
+    tied = np.flatnonzero(table["tied"].eq(True) & may_be_simplest & df)
     order = np.arange(len(table), dtype=float)
     held_out = {each.name: each.held_out for each in ranked if each.held_out is not None}
     branch = next(each for each in candidates if each.name == winner.name).branch_of(winner.best)
     rows = HeldOutRows.of(winner.evaluation, setup)
-    selected = selected_error(ranked, chosen, setup) if setup.criterion == "error" else None
-    terms = replace(setup, deadline=None).run(familiar_terms(ranked, setup))
+    terms = replace(setup, deadline=None).run(familiar_terms(finished, setup))
+    n_fits = sum(each.evaluation.n_fits for each in ranked)
+    selected = selected_error(finished, chosen, setup, n_fits) if setup.criterion == "error" else None
     return Comparison(
         table=table,
         settings=settings_table({name: settings for name, (_, settings) in entries.items()}, ranked),
@@ -165,7 +184,7 @@ def compare_in(
         n_rows=setup.data.n,
         diagnostics=(*diagnostics, *ranking_diagnostics(ranked, setup)),
         held_out_predictions=held_out or None,
-        blend=blend_of(ranked, rows, selected, chosen, setup),
+        blend=blend_of(finished, rows, selected, chosen, setup),
         _held_out_rows=rows,
         _familiar_limits={name: term.limits for name, term in terms.items() if term.limits},
         _criterion_scale=criterion_scale(branch, setup),
@@ -221,9 +240,13 @@ def _plan(entries: dict[str, Entry], seed: int) -> tuple[list[Candidate], dict[s
     return candidates, failures
 
 
-def _suit(setup: Setup, candidates: Sequence[Candidate], loss: BaseLoss) -> tuple[Setup, list[Diagnostic]]:
+def _suit(
+    setup: Setup, candidates: Sequence[Candidate], loss: BaseLoss, races: bool
+) -> tuple[Setup, list[Diagnostic]]:
     """The setup for these candidates, with fewer refits if the table is large."""
     setup = replace(setup, n_settings=sum(map(len, candidates)), keeps_steps=len(candidates) > 1)
+    if races and setup.data.n >= MIN_ROWS_FOR_FEW_FOLDS:
+        setup = replace(setup, n_folds=FEW_FOLDS)
     is_large = setup.data.n > LARGE_TABLE and setup.method == "auto" and setup.cv is None
     if not is_large or (setup.leaves_out_rows and all(each.has_shortcut for each in candidates)):
         return setup, []
@@ -248,7 +271,12 @@ def _rank(tuned: list[Tuned], failures: dict[str, Exception], criterion: str) ->
         listed = "; ".join(f"{name}: {reason}" for reason, name in list(reasons.items())[::-1][:3])
         raise ValueError(f"All models failed. {listed}") from next(iter(failures.values()))
     df = np.array([each.df.value if each.df else np.nan for each in tuned])
-    ranked = [tuned[position] for position in rank_order(np.array([each.value for each in tuned]), df)]
+    values = np.array([np.nan if each.evaluation.is_stopped else each.value for each in tuned])
+    winner = tuned[rank_order(values, df)[0]]
+    for position, each in enumerate(tuned):
+        if each.evaluation.is_stopped:  # Its own error is of other rows.
+            values[position] = np.nextafter(winner.value + each.gap_to(winner).means[0], np.inf)
+    ranked = [tuned[position] for position in rank_order(values, df)]
     if criterion != "error" and not np.isfinite(ranked[0].value):
         raise ValueError(f"No model has a finite {criterion}. {why_no_criterion(ranked[0].evaluation)}")
     return ranked

@@ -28,12 +28,16 @@ _COLUMNS = "params df df_se training_error error error_se method difference diff
 def ranked_table(ranked: list[Tuned], failures: dict[str, Exception], setup: Setup) -> pd.DataFrame:
     """`ranked` is best first. The failures follow it."""
     criterion = setup.criterion
-    paired = LossMatrix.join([each.evaluation.matrices[0][[each.best]] for each in ranked]).minus(0)
-    differences, spreads = paired.means, paired.standard_errors.copy()
-    spreads[0] = 0.0
+    finished = [each for each in ranked if not each.evaluation.is_stopped]
+    paired = LossMatrix.join([each.losses for each in finished]).minus(0)
+    gaps = [paired[[finished.index(each)]] if each in finished else each.gap_to(ranked[0]) for each in ranked]
+    differences, spreads = (
+        [gap.means[0] for gap in gaps],
+        [0.0, *(gap.standard_errors[0] for gap in gaps[1:])],
+    )
     rows: dict[str, dict[str, Any]] = {
         each.name: {
-            "params": each.setting,
+            "params": each.settings[each.best],
             "df": each.df and each.df.value,
             "df_se": each.df and each.df.standard_error,
             "training_error": each.training_error,
@@ -91,7 +95,7 @@ def settings_table(grids: Mapping[str, list[Setting]], ranked: list[Tuned]) -> p
         columns: dict[str, Any] = {"name": [name] * len(settings), "params": settings}
         columns |= dict.fromkeys(["df", "error", "error_se"], np.nan)
         if each := evaluated.get(name):
-            matrix = each.evaluation.matrices[0]
+            matrix, columns["params"] = each.evaluation.matrices[0], list(each.settings)
             columns |= {"df": each.settings_df, "error": matrix.means, "error_se": matrix.standard_errors}
             columns |= each.evaluation.criterion
         parts.append(pd.DataFrame(columns))
@@ -105,7 +109,11 @@ def ranking_diagnostics(ranked: list[Tuned], setup: Setup) -> list[Diagnostic]:
 
 def _mixing_diagnostics(ranked: list[Tuned], setup: Setup) -> list[Diagnostic]:
     data = setup.data
-    on_folds = [str(each.name) for each in ranked if each.evaluation.method == "kfold"]
+    on_folds = [
+        str(each.name)
+        for each in ranked
+        if each.evaluation.method == "kfold" and not each.evaluation.is_stopped
+    ]
     by_row = [each for each in ranked if each.evaluation.method in ("loo", "alo")]
     rows = data.n * max(data.n_classes - 1, 1)
     if not on_folds or data.n <= setup.n_folds:  # Then each fold is one row.
@@ -113,7 +121,7 @@ def _mixing_diagnostics(ranked: list[Tuned], setup: Setup) -> list[Diagnostic]:
     if not any(each.settings_df[each.best] > STEEP * rows for each in by_row):
         return []
     message = (
-        f"Rows are few for these models, so each one counts. {', '.join(on_folds)} lost a tenth of them to "
+        f"Rows are few for these models, so each one counts. {', '.join(on_folds)} lost a share of them to "
         "each fold while the others lost one, which favors the others. Pass cv=10 (--cv 10) to score all "
         "alike."
     )

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wiggleroom._core.diagnostics import Diagnostic, first_of_each_code, merge
+from wiggleroom._core.loss_matrix import LossMatrix
 from wiggleroom._core.results import Criteria, Estimate
 from wiggleroom._core.types import Floats, Ints, Model, Setting
 from wiggleroom._engine.candidate import Candidate
@@ -49,7 +50,7 @@ class Tuned:
     """
 
     name: str
-    setting: Setting
+    settings: Sequence[Setting]
     best: int
     evaluation: Evaluation
     settings_df: Floats
@@ -67,6 +68,14 @@ class Tuned:
     def df_share(self) -> float:
         """The share of the rows that its fit uses up, which widens the interval of any of its errors."""
         return UNKNOWN_SHARE if self.error._uncertainty is None else self.error._uncertainty.df_share
+
+    @property
+    def losses(self) -> LossMatrix:
+        return self.evaluation.matrices[0][[self.best]]
+
+    def gap_to(self, winner: "Tuned") -> LossMatrix:
+        """Its losses less the winner's, on the rows that both scored."""
+        return LossMatrix.join([winner.losses, self.losses]).minus(0)[[1]]
 
 
 def evaluate(
@@ -137,7 +146,7 @@ def tune(candidate: Candidate, setup: Setup, scoring: Plan[Evaluation], depth: D
     of_fit = first_of_each_code([*error.diagnostics, *fit_diagnostics(candidate, setup, best, paths, final)])
     return Tuned(
         name=candidate.name,
-        setting=candidate.settings[best],
+        settings=candidate.settings,
         best=best,
         evaluation=replace(evaluation, paths={}),
         settings_df=settings_df,
@@ -204,7 +213,10 @@ def _df(
 
 def _failures(evaluation: Evaluation) -> dict[int, Exception]:
     """With the settings whose predictions the loss is undefined for."""
-    undefined = set(np.flatnonzero(np.isnan(evaluation.errors)).tolist()) - set(evaluation.guards)
+    undefined = set(np.flatnonzero(np.isnan(evaluation.errors)).tolist()) - {
+        *evaluation.guards,
+        *evaluation.stopped,
+    }
     return {**{position: evaluation.why_no_error(position) for position in undefined}, **evaluation.failures}
 
 

@@ -33,14 +33,14 @@ def expected_loss(ranked: list[Tuned], loss: BaseLoss, setup: Setup) -> float | 
     return correct_for_picking(deciding, winner.best, reported, setup.seed)
 
 
-def selected_error(ranked: list[Tuned], loss: BaseLoss, setup: Setup) -> Estimate:
+def selected_error(ranked: list[Tuned], loss: BaseLoss, setup: Setup, n_fits: int) -> Estimate:
     own, value = ranked[0].error, expected_loss(ranked, loss, setup) or 0.0
     return replace(
         own,
         value=value,
         method="bias_corrected",
         exact=False,
-        n_fits=sum(each.evaluation.n_fits for each in ranked),
+        n_fits=n_fits,
         diagnostics=ranked[0].fit_diagnostics,
         pointwise=None,
         _uncertainty=after_picking(own._uncertainty, value - own.value, setup.n_settings),
