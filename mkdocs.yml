@@ -15,6 +15,7 @@ nav:
   - Definitions: definitions.md
   - The lectures: lectures.md
   - Subsets and smoothers: subsets-and-smoothers.md
+  - Coming from R: coming-from-r.md
   - Linear classifiers: classifiers.md
   - VC theory: vc.md
   - Does it pick well?: evidence.md

@@ -44,6 +44,7 @@ class Entry:
     grid: dict = field(default_factory=dict)
     frequency: float = 1.0
     counts: bool = False  # Whether y must be counts.
+    amounts: bool = False  # Whether y must be above 0.
     few_columns: bool = False  # Whether it needs a narrow table, and no steps that widen it.
     breaks_ties: bool = False  # Whether a path may break ties otherwise than separate fits do.
 
@@ -222,6 +223,28 @@ MODELS = [
         {"alpha": [0.001, 0.03]},
         0.3,
     ),
+    Entry(
+        linear_model.GammaRegressor(),
+        ITERATIONS | {"solver": ["newton-cholesky"]},
+        {"alpha": [0.0, 0.1, 10.0]},
+        0.6,
+        amounts=True,
+    ),
+    Entry(
+        linear_model.TweedieRegressor(power=1.5),
+        ITERATIONS | {"solver": ["newton-cholesky"], "power": [0, 1, 1.2, 2, 3], "link": ["auto", "log"]},
+        {"alpha": [0.0, 0.1, 10.0]},
+        amounts=True,
+    ),
+    Entry(
+        wr.FormulaRegressor(),
+        {"family": ["poisson", "negative_binomial"], "formula": ["x0 * x1", "0 + poly(x0, 2)"]},
+        frequency=0.15,
+        counts=True,
+        few_columns=True,
+    ),
+    Entry(wr.FormulaRegressor(family="gamma"), frequency=0.1, amounts=True, few_columns=True),
+    Entry(wr.FormulaClassifier(), {"link": ["probit", "cloglog"]}, frequency=0.15, few_columns=True),
     Entry(neighbors.KNeighborsRegressor(), NEIGHBORS, {"n_neighbors": [1, 4, 15]}),
     Entry(neighbors.KNeighborsClassifier(), NEIGHBORS, {"n_neighbors": [1, 4, 15]}),
     Entry(wr.SmoothingSpline(), {"feature": [1]}, {"lam": [0.01, 1.0, 100.0]}, 0.3),

@@ -36,6 +36,8 @@ def draw(seed):
         y, rarity = _labels(rng, signal)
         traits.append(rarity)
         loss = _one_of(rng, ["brier", "brier", "zero_one"]) if hasattr(last, "predict_proba") else "zero_one"
+    elif entry.amounts:
+        y, loss = rng.gamma(4, np.exp(0.5 * np.clip(signal, -3, 3))), "squared"
     elif entry.counts:
         y, loss = rng.poisson(np.exp(0.5 + 0.6 * np.clip(signal, -3, 3))).astype(float), "squared"
     else:

@@ -11,7 +11,11 @@ if TYPE_CHECKING:
     from wiggleroom._core.results import Assessment as Assessment
     from wiggleroom._core.results import Criteria as Criteria
     from wiggleroom._core.results import Estimate as Estimate
+    from wiggleroom._estimators.additive import AdditiveClassifier as AdditiveClassifier
+    from wiggleroom._estimators.additive import AdditiveRegressor as AdditiveRegressor
     from wiggleroom._estimators.feature_map import FeatureMapClassifier as FeatureMapClassifier
+    from wiggleroom._estimators.formula import FormulaClassifier as FormulaClassifier
+    from wiggleroom._estimators.formula import FormulaRegressor as FormulaRegressor
     from wiggleroom._estimators.kernel_smoother import KernelSmoother as KernelSmoother
     from wiggleroom._estimators.logistic import LogisticClassifier as LogisticClassifier
     from wiggleroom._estimators.perceptron import PerceptronClassifier as PerceptronClassifier
@@ -39,6 +43,8 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that importing the package does not import scikit-learn.
 _HOMES = {
+    "AdditiveClassifier": "_estimators.additive",
+    "AdditiveRegressor": "_estimators.additive",
     "Assessment": "_core.results",
     "Blend": "_selection.blend",
     "Calibration": "_methods.calibration",
@@ -47,6 +53,8 @@ _HOMES = {
     "Diagnostic": "_core.diagnostics",
     "Estimate": "_core.results",
     "FeatureMapClassifier": "_estimators.feature_map",
+    "FormulaClassifier": "_estimators.formula",
+    "FormulaRegressor": "_estimators.formula",
     "GridSearch": "_selection.grid_search",
     "KernelSmoother": "_estimators.kernel_smoother",
     "LearningCurve": "_methods.forecast",

@@ -6,12 +6,12 @@ import pytest
 import statsmodels.api as sm
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import (
-    GammaRegressor,
     Lasso,
     LinearRegression,
     LogisticRegression,
     PoissonRegressor,
     Ridge,
+    TweedieRegressor,
 )
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -79,7 +79,11 @@ def test_the_likelihood_criteria_are_withheld_near_interpolation(model):
 
 
 def test_models_without_a_likelihood():
-    for model, y in [(SVC(), Y > 0), (GammaRegressor(), np.exp(Y)), (PoissonRegressor(), np.exp(Y))]:
+    for model, y in [
+        (SVC(), Y > 0),
+        (TweedieRegressor(power=1.5), np.exp(Y)),
+        (PoissonRegressor(), np.exp(Y)),
+    ]:
         criteria = wr.information_criteria(model, X, y, n_resamples=3)
         assert criteria.aic is None and "no-likelihood" in codes(criteria.diagnostics)
     assert wr.information_criteria(KNeighborsClassifier(1), X, Y > 0).aic is None

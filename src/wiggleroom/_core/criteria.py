@@ -12,10 +12,10 @@ def gaussian_log_likelihood(rss: float, n: float, sum_log_weight: float = 0.0) -
 
 
 def likelihood_criteria(
-    log_likelihood: float, df: float, n: float, *, gaussian: bool, n_columns: int, intercept_df: float
+    log_likelihood: float, df: float, n: float, *, n_dispersions: int, n_columns: int, intercept_df: float
 ) -> dict[str, float]:
     """Each of `LIKELIHOOD_CRITERIA`. DIC is right only where the prior is flat or Gaussian."""
-    k = df + gaussian  # A Gaussian model also estimates its variance.
+    k = df + n_dispersions  # Such as a Gaussian model's variance.
     misfit = -2 * log_likelihood
     aic, bic = misfit + 2 * k, misfit + k * math.log(n)
     return {

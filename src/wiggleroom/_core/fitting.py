@@ -50,6 +50,7 @@ def draw_seed(random_state: Any) -> int:
 
 def seeded_clone(model: Model, seed: int) -> Model:
     """An unfitted copy, in which every part that has no seed gets this one, and none overwrites X."""
+    refuse_formula(model)
     if isinstance(model, type) or not hasattr(model, "fit"):
         raise TypeError(f"The model must be an estimator instance with a fit method; got {model!r}.")
     fresh = clone(model)
@@ -74,6 +75,20 @@ def seeded_clone(model: Model, seed: int) -> Model:
         if isinstance(part, TargetEncoder):
             _seed_encoder(part, seed, classify=kind_of(fresh) == "classifier")
     return fresh.set_params(**changes) if changes else fresh
+
+
+def refuse_formula(model: object) -> None:
+    """Show the wrapper for a formula, or a statsmodels model or results, given in place of an estimator."""
+    if not (isinstance(model, str) or type(model).__module__.startswith("statsmodels.")):
+        return
+    formula = model if isinstance(model, str) else getattr(getattr(model, "model", model), "formula", "")
+    terms = formula.partition("~")[2].strip() if isinstance(formula, str) else ""
+    given = repr(model) if isinstance(model, str) else f"statsmodels' {type(model).__name__}"
+    raise TypeError(
+        f"The model must be an estimator instance that can be refitted on other rows; got {given}. For a "
+        f"formula, pass wiggleroom.FormulaRegressor({terms or 'x1 + C(x2)'!r}, family=...) or "
+        "FormulaClassifier, with the data frame as X and the target as y."
+    )
 
 
 def _seed_encoder(encoder: TargetEncoder, seed: int, *, classify: bool) -> None:

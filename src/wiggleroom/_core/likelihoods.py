@@ -2,18 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from wiggleroom._core import losses
+from wiggleroom._core import losses, negative_binomial
 from wiggleroom._core.criteria import gaussian_log_likelihood
 from wiggleroom._core.data import Dataset
 from wiggleroom._core.diagnostics import Diagnostic
+from wiggleroom._core.exposures import EXPOSURES, exposed_counts
 from wiggleroom._core.losses import Truth
+from wiggleroom._core.options import check_choice
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Floats
+
+_ROUNDING_DEVIANCE = 1e-12
 
 # For a model of a transformed y: from its fit, y and the fit on its own scale, and the log of the Jacobian.
 Rescale = Callable[[Floats], tuple[Floats, Floats, float]]
@@ -21,12 +25,12 @@ Rescale = Callable[[Floats], tuple[Floats, Floats, float]]
 
 @dataclass(frozen=True, kw_only=True)
 class Misfit:
-    """`diagnostic` says why a value is None.
+    """`diagnostic` says why a value is None, or how the weights were read.
 
     Attributes
     ----------
     n
-        Rows where weights are precisions; the sum of the weights where they are frequencies.
+        Rows where weights are precisions or exposures; the sum of the weights where they are frequencies.
     """
 
     n: float
@@ -71,10 +75,7 @@ class Gaussian(Likelihood):
     def misfit(self, fit: Predictions, data: Dataset, rescale: Rescale | None) -> Misfit:
         weight, rss = data.weight_or_ones, _sum_of_squares(fit, data)
         if is_rounding(rss, data):
-            message = (
-                "The fit repeats y, so its Gaussian likelihood has no bound and no criterion can use it."
-            )
-            return Misfit(n=data.n, deviance=0.0, diagnostic=Diagnostic("near-interpolation", message))
+            return Misfit(n=data.n, deviance=0.0, diagnostic=_unbounded("Gaussian"))
         y, mean, jacobian = (data.y, fit.values[0], 0.0) if rescale is None else rescale(fit.values[0])
         value = gaussian_log_likelihood(weight @ (y - mean) ** 2, data.n, np.log(weight).sum()) + jacobian
         if not np.isfinite(value):
@@ -84,17 +85,73 @@ class Gaussian(Likelihood):
         return Misfit(n=data.n, deviance=rss, log_likelihood=value)
 
 
-class Poisson(Likelihood):
-    name, deviance_title, of_counts, dispersion = "poisson", losses.POISSON.title, True, 1.0
+class Gamma(Likelihood):
+    """As in R, its dispersion is the mean deviance, and counts as a parameter."""
+
+    name, deviance_title, n_dispersions = "gamma", losses.SQUARED.title, 1
 
     def misfit(self, fit: Predictions, data: Dataset, rescale: Rescale | None) -> Misfit:
         weight, mean = data.weight_or_ones, fit.values[0]
-        n, deviance = float(weight.sum()), float(weight @ losses.POISSON(fit, Truth.of(data))[0])
-        if (data.y % 1).any() or rescale is not None:
-            reason = "The Poisson likelihood is for whole counts, which this model does not fit"
-            return Misfit(n=n, deviance=deviance, diagnostic=_withheld(reason))
-        value = float(weight @ (xlogy(data.y, mean) - mean - gammaln(data.y + 1)))
-        return Misfit(n=n, deviance=deviance, log_likelihood=value)
+        bare = Misfit(n=float(weight.sum()), deviance=_sum_of_squares(fit, data))
+        if rescale is not None or not min(data.y.min(), mean.min()) > 0:
+            reason = "The gamma likelihood needs y untransformed, and y and every prediction above 0"
+            return replace(bare, diagnostic=_withheld(reason))
+        dispersion = float(np.average(losses.GAMMA(fit, Truth.of(data))[0], weights=weight))
+        if dispersion < _ROUNDING_DEVIANCE:
+            return replace(bare, diagnostic=_unbounded("gamma"))
+        shape = 1 / dispersion
+        # Each row's log density is its value where the mean is y, less half its scaled deviance.
+        at_y = shape * (np.log(shape) - 1) - gammaln(shape)
+        return replace(bare, log_likelihood=float(bare.n * (at_y - 1 / 2) - weight @ np.log(data.y)))
+
+
+class CountLikelihood(Likelihood):
+    """Weights are frequencies, unless y holds rates and the weights are their exposures."""
+
+    of_counts = True
+
+    def misfit(self, fit: Predictions, data: Dataset, rescale: Rescale | None) -> Misfit:
+        counts, mean, weight = data.y, fit.values[0], data.weight_or_ones
+        diagnostic, deviance = None, self._deviance(fit, data)
+        if (exposed := exposed_counts(data.y, data.weight)) is not None:
+            counts, mean, weight, diagnostic = exposed, mean * weight, np.ones(data.n), EXPOSURES
+        bare = Misfit(n=float(weight.sum()), deviance=deviance if np.isfinite(deviance) else None)
+        if (counts % 1).any() or counts.min() < 0 or rescale is not None:
+            reason = "This likelihood is for whole counts, which the model does not fit"
+            return replace(bare, diagnostic=_withheld(reason))
+        if mean.min() < 0 or counts[mean == 0].any():
+            reason = "The model predicts a negative count, or rules out one that happened"
+            return replace(bare, diagnostic=_withheld(reason))
+        return replace(bare, log_likelihood=self._log_likelihood(counts, mean, weight), diagnostic=diagnostic)
+
+    @abstractmethod
+    def _deviance(self, fit: Predictions, data: Dataset) -> float: ...
+
+    @abstractmethod
+    def _log_likelihood(self, counts: Floats, mean: Floats, weight: Floats) -> float: ...
+
+
+class Poisson(CountLikelihood):
+    name, deviance_title, dispersion = "poisson", losses.POISSON.title, 1.0
+
+    def _deviance(self, fit: Predictions, data: Dataset) -> float:
+        return float(data.weight_or_ones @ losses.POISSON(fit, Truth.of(data))[0])
+
+    def _log_likelihood(self, counts: Floats, mean: Floats, weight: Floats) -> float:
+        return float(weight @ (xlogy(counts, mean) - mean - gammaln(counts + 1)))
+
+
+class NegativeBinomial(CountLikelihood):
+    """At its best theta for these means. Its own deviance changes with theta, so Cp and GCV cannot use it."""
+
+    name, deviance_title, n_dispersions = "negative_binomial", losses.SQUARED.title, 1
+
+    def _deviance(self, fit: Predictions, data: Dataset) -> float:
+        return _sum_of_squares(fit, data)
+
+    def _log_likelihood(self, counts: Floats, mean: Floats, weight: Floats) -> float:
+        theta = negative_binomial.estimate_theta(counts, mean, weight)
+        return negative_binomial.log_likelihood(counts, mean, weight, theta)
 
 
 class Categorical(Likelihood):
@@ -118,15 +175,25 @@ class NoLikelihood(Likelihood):
         if data.n_classes:
             n = float(data.weight_or_ones.sum())
             return Misfit(n=n, diagnostic=_withheld("The model gives no probabilities"))
-        reason = "The model fits no Gaussian or Poisson likelihood"
+        reason = "The model fits no Gaussian, gamma, Poisson or negative binomial likelihood"
         return Misfit(n=data.n, deviance=_sum_of_squares(fit, data), diagnostic=_withheld(reason))
 
 
 GAUSSIAN, POISSON, CATEGORICAL, NO_LIKELIHOOD = Gaussian(), Poisson(), Categorical(), NoLikelihood()
+GAMMA, NEGATIVE_BINOMIAL = Gamma(), NegativeBinomial()
+_FOR_REGRESSORS = (GAUSSIAN, POISSON, GAMMA, NEGATIVE_BINOMIAL)
 
 
 def named_likelihood(name: str | None) -> Likelihood:
-    return {each.name: each for each in (GAUSSIAN, POISSON, CATEGORICAL, NO_LIKELIHOOD)}[name]
+    return {each.name: each for each in (*_FOR_REGRESSORS, CATEGORICAL, NO_LIKELIHOOD)}[name]
+
+
+def read_likelihood(name: str, *, classify: bool) -> Likelihood:
+    """The likelihood that a user's argument names."""
+    if classify:
+        raise ValueError("likelihood is for regressors. A classifier's follows from its probabilities.")
+    check_choice("likelihood", name, [str(each.name) for each in _FOR_REGRESSORS])
+    return named_likelihood(name)
 
 
 def is_rounding(rss: float, data: Dataset) -> bool:
@@ -138,6 +205,11 @@ def is_rounding(rss: float, data: Dataset) -> bool:
 
 def _sum_of_squares(fit: Predictions, data: Dataset) -> float:
     return float(data.weight_or_ones @ (data.y - fit.values[0]) ** 2)
+
+
+def _unbounded(title: str) -> Diagnostic:
+    message = f"The fit repeats y, so its {title} likelihood has no bound and no criterion can use it."
+    return Diagnostic("near-interpolation", message)
 
 
 def _withheld(reason: str) -> Diagnostic:

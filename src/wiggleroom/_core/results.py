@@ -145,7 +145,8 @@ class Criteria(Result):
     aic, aicc, bic, cp, gcv, ric, mdl, dic : float or None
         Cp and GCV are mean deviances of the likelihood: squared errors unless it is Poisson or categorical.
     likelihood : str or None
-        ``"gaussian"``, ``"poisson"`` or ``"categorical"``; None if the model has none.
+        ``"gaussian"``, ``"gamma"``, ``"poisson"``, ``"negative_binomial"`` or ``"categorical"``; None if the
+        model has none.
     diagnostics : tuple of Diagnostic
     """
 

@@ -16,6 +16,7 @@ from wiggleroom._core.design import count_columns, numeric_design
 from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.duplicates import duplicate_diagnostics
 from wiggleroom._core.fitting import draw_seed
+from wiggleroom._core.likelihoods import Likelihood, read_likelihood
 from wiggleroom._core.options import check_time_limit
 from wiggleroom._core.results import Estimate
 from wiggleroom._core.splits import check_splits
@@ -43,6 +44,8 @@ class Setup:
         As the user gave it, or None.
     n_folds
         The folds to use without `cv`.
+    likelihood
+        The one that the user stated, or None for each model's own.
     n_settings
         All that the choice is among, since a VC bound must hold for them together.
     deadline
@@ -66,6 +69,7 @@ class Setup:
     test_size: float = 0.25
     n_resamples: int | None = None
     noise_variance: float | None = None
+    likelihood: Likelihood | None = None
     n_settings: int = 1
     deadline: float | None = None
     scores_training_rows: bool = False
@@ -89,6 +93,7 @@ class Setup:
         cv: Any = None,
         n_resamples: int | None = None,
         noise_variance: float | Estimate | None = None,
+        likelihood: str | None = None,
         time_limit: float | None = None,
     ) -> "Setup":
         """From the arguments of a public function. The clock of `time_limit` starts here."""
@@ -110,6 +115,7 @@ class Setup:
             cv=check_splits(cv, count_rows(X)),
             n_resamples=n_resamples,
             noise_variance=None if noise_variance is None else _check_variance(noise_variance, classify),
+            likelihood=None if likelihood is None else read_likelihood(likelihood, classify=classify),
             deadline=deadline,
         )
 

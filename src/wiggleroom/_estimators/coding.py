@@ -1,6 +1,8 @@
 """Turns a table into a matrix, with a run of 0/1 columns for each categorical column."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
@@ -54,6 +56,11 @@ class Coding:
         return np.array([len(names) for names in self.names], np.intp)
 
     @property
+    def starts(self) -> Ints:
+        """For each input column, the position of its first coded column."""
+        return np.cumsum(self.widths) - self.widths
+
+    @property
     def names(self) -> list[list[str]]:
         """For each input column, the names of its coded columns."""
         return [
@@ -81,6 +88,25 @@ class Coding:
     def _coded_levels(self, position: int) -> pd.Series:
         shares = self.shares[position]
         return shares.iloc[1:] if len(shares) > 1 else shares  # A constant column still needs a place.
+
+
+def find_columns(argument: str, wanted: Any, labels: list[Any]) -> list[int]:
+    """The positions of the columns that an `argument` gives by name or position: one, several or None."""
+
+    def position(column: Any) -> int:
+        if isinstance(column, bool | np.bool_):
+            raise ValueError(f"{argument} takes the names or positions of columns, not a mask.")
+        if column in labels:
+            return labels.index(column)
+        if isinstance(column, Integral) and -len(labels) <= int(column) < len(labels):
+            return int(column) % len(labels)
+        shown = ", ".join(map(repr, labels[:12])) + (", ..." if len(labels) > 12 else "")
+        raise ValueError(f"{argument} names {column!r}, which is not a column. The columns are {shown}.")
+
+    if wanted is None:
+        return []
+    several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
+    return [position(column) for column in (wanted if several else [wanted])]
 
 
 def read_table(X: Features) -> Table:

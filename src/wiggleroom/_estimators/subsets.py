@@ -1,7 +1,7 @@
 """Linear models that choose their own columns."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from numbers import Integral
 from typing import Any, Self
 
@@ -16,10 +16,13 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from wiggleroom._core.criteria import CRITERIA, LIKELIHOOD_CRITERIA
 from wiggleroom._core.data import Dataset, check_data
 from wiggleroom._core.diagnostics import Diagnostic
+from wiggleroom._core.exposures import EXPOSURES
 from wiggleroom._core.options import check_choice, check_time_limit
 from wiggleroom._core.types import Features, Floats, Ints
-from wiggleroom._estimators.coding import Coding, read_table
-from wiggleroom._solvers.subset_fits import Coefficients, Fits, Subset, Terms
+from wiggleroom._estimators.coding import Coding, find_columns, read_table
+from wiggleroom._estimators.distributions import check_family
+from wiggleroom._estimators.subset_summary import summarize
+from wiggleroom._solvers.subset_fits import Coefficients, Fits, Subset
 from wiggleroom._solvers.subset_glm import GlmFits
 from wiggleroom._solvers.subset_least_squares import LeastSquaresFits
 from wiggleroom._solvers.subset_search import SEARCHES, Selection, Selector
@@ -41,8 +44,29 @@ class SubsetModel(BaseEstimator):
         """Search, and fit the chosen model.
 
         Weights are precisions for least squares and frequencies otherwise. Rows of weight zero are dropped.
+        Poisson weights are exposures where y is not whole but y times the weight is.
         """
         return self._select(self._prepare(X, y, sample_weight))
+
+    def summary(self) -> str:
+        """A table of the chosen coefficients, to print. It says that their standard errors are too small.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_diabetes
+        >>> from wiggleroom import SubsetRegressor
+        >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+        >>> print(SubsetRegressor(2).fit(X, y).summary())  # doctest: +ELLIPSIS
+        2 of 10 columns, chosen by deviance (exhaustive search)
+        <BLANKLINE>
+        Mean of y     coefficient  standard error
+        (intercept)        152.13          2.7021
+        bmi                675.07          63.475
+        s5                 614.95          63.475
+        ...
+        """
+        check_is_fitted(self, "coef_")
+        return summarize(self)
 
     def _prepare(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None) -> Selector:
         table = read_table(X)
@@ -52,7 +76,7 @@ class SubsetModel(BaseEstimator):
         classify = isinstance(self, ClassifierMixin)
         data = check_data(table, column_or_1d(y, warn=True), classify=classify, sample_weight=sample_weight)
         self._coding = Coding.learn(data.X, data.weight_or_ones)
-        self._keep = _find_kept(self.keep, self._coding.labels)
+        self._keep = frozenset(find_columns("keep", self.keep, self._coding.labels))
         fits = self._fits(self._coding.matrix(data.X), self._coding.widths, data)
         return Selector(fits, self.search, self._keep, self.time_limit)
 
@@ -70,6 +94,7 @@ class SubsetModel(BaseEstimator):
         self.coef_, self.intercept_ = fitted.coef, fitted.intercept
         if isinstance(self, RegressorMixin):
             self.coef_, self.intercept_ = fitted.coef[0], float(fitted.intercept[0])
+        self._standard_errors = fits.standard_errors(selection.chosen, fitted)
         self.coef_names_ = [name for names in self._coding.names for name in names]
         self.criteria_ = _describe(selection.chosen, fits, labels)
         self.selected_ = list(self.criteria_["features"])
@@ -152,11 +177,7 @@ class SubsetRegressor(RegressorMixin, SubsetModel):
         check_choice("family", self.family, ("gaussian", "poisson"))
         if self.family == "gaussian":
             return LeastSquaresFits(columns, widths, data.target, data.weight_or_ones)
-        if data.target.min() < 0 or not data.target.any():
-            raise ValueError(
-                "family='poisson' needs counts that are not negative and not all zero; "
-                f"y runs from {data.target.min():g} to {data.target.max():g}."
-            )
+        check_family(self.family, data.target)
         return GlmFits(columns, widths, data.target, data.weight_or_ones, "poisson")
 
     def __sklearn_tags__(self) -> Tags:
@@ -213,24 +234,6 @@ class SubsetClassifier(ClassifierMixin, SubsetModel):
         return GlmFits(columns, widths, data.target, data.weight_or_ones, "categorical")
 
 
-def _find_kept(keep: Any, labels: list[Any]) -> Terms:
-    def position(column: Any) -> int:
-        if isinstance(column, bool | np.bool_):
-            raise ValueError("keep takes the names or positions of columns, not a mask.")
-        if column in labels:
-            return labels.index(column)
-        if isinstance(column, Integral) and -len(labels) <= int(column) < len(labels):
-            return int(column) % len(labels)
-        shown = ", ".join(map(repr, labels[:12])) + (", ..." if len(labels) > 12 else "")
-        raise ValueError(f"keep names {column!r}, which is not a column. The columns are {shown}.")
-
-    if keep is None:
-        return frozenset()
-    return frozenset(
-        map(position, keep if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep])
-    )
-
-
 def _describe(model: Subset, fits: Fits, labels: list[Any]) -> dict[str, Any]:
     criteria = fits.criteria(model.deviance, model.rank)
     if fits.gaussian and model.deviance == 0:
@@ -270,3 +273,5 @@ def _doubts(
             f"With only {fits.n_rows} rows, subsets of these columns can fit noise, and the criteria reward "
             "that. RIC charges for the columns on offer; better still, choose the size by held-out error.",
         )
+    if fits.has_exposures:
+        yield EXPOSURES

@@ -130,8 +130,6 @@ class Family:
         Whether `Path.df` gives a formula.
     own_solver
         Whether the path solves the model's problem itself, so that the model's own fit may fall short of it.
-    scorer
-        The scorer's name for the model's `score`, where that is not R² or accuracy.
     effort
         About how many fits of least squares one fit costs. It only orders the work, until that is timed.
     n_members
@@ -146,7 +144,6 @@ class Family:
     shortcut: ClassVar[Shortcut | None] = None
     has_df: ClassVar[bool] = False
     own_solver: ClassVar[bool] = False
-    scorer: ClassVar[str | None] = None
     effort: ClassVar[float] = 100
     n_members: ClassVar[str | None] = None
 
@@ -194,6 +191,10 @@ class Family:
     def has_intercept(self, model: Model) -> bool:
         """Whether adding a constant to y adds it to the fit."""
         return bool(getattr(model, "fit_intercept", True))
+
+    def scored_loss(self, model: Model) -> str | None:
+        """If the model's `score` is not R² or accuracy, the loss of which it is the share explained."""
+        return None
 
     def likelihood(self, model: Model) -> Likelihood | None:
         """The likelihood that the model fits. None leaves it to `regression_likelihood`."""

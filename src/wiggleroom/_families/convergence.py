@@ -47,7 +47,7 @@ def is_impatient(model: Model) -> bool:
 
 
 def may_struggle(model: Model, X: Floats) -> bool:
-    """Whether a logistic or Poisson model's solver is known to need many iterations on such columns."""
+    """Whether a generalized linear model's solver is known to need many iterations on such columns."""
     if model.solver in ("auto", "newton-cholesky"):
         return False
     if model.solver in ("sag", "saga") and model.max_iter < PATIENT:

@@ -1,15 +1,15 @@
-"""Logistic, softmax and Poisson regression: which of their options the penalty path serves."""
+"""Logistic and softmax regression: which of their options the penalty path serves."""
 
 from collections.abc import Sequence
 from copy import copy
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression, PoissonRegressor
+from sklearn.linear_model import LogisticRegression
 from sklearn.utils.class_weight import compute_class_weight
 
 from wiggleroom._core.data import Dataset
 from wiggleroom._core.design import count_columns
-from wiggleroom._core.likelihoods import CATEGORICAL, POISSON, Likelihood
+from wiggleroom._core.likelihoods import CATEGORICAL, Likelihood
 from wiggleroom._core.types import Floats, Model, Setting
 from wiggleroom._estimators.logistic import LogisticClassifier, check_parameters
 from wiggleroom._families.base import (
@@ -22,7 +22,7 @@ from wiggleroom._families.base import (
     require_short_indices,
 )
 from wiggleroom._families.convergence import PATIENT
-from wiggleroom._families.glm_paths import ClassPath, CountPath, SagaPath
+from wiggleroom._families.glm_paths import ClassPath, SagaPath
 from wiggleroom._families.options import names
 
 _SMOOTH_SOLVERS = ("lbfgs", "newton-cg", "newton-cholesky", "sag")
@@ -31,7 +31,7 @@ _NAMED_PENALTIES = {None: 0.0, "l2": 0.0, "l1": 1.0}
 _QUICK_SAGA_CELLS = 200_000
 
 
-class _GeneralizedLinear(Family):
+class GeneralizedLinear(Family):
     """Near its optimum the fit is a weighted ridge regression, which gives its df and leverages."""
 
     shortcut = "alo"
@@ -41,7 +41,7 @@ class _GeneralizedLinear(Family):
     solver_parameters = ("solver", "max_iter", "tol", "dual")
 
 
-class LogisticRegressions(_GeneralizedLinear):
+class LogisticRegressions(GeneralizedLinear):
     types = (LogisticRegression,)
     path_parameters = ("C",)
     examined = names(
@@ -93,7 +93,7 @@ class LogisticRegressions(_GeneralizedLinear):
         return "gaussian" if _l1_ratio(model) == 0 else None
 
 
-class LogisticClassifiers(_GeneralizedLinear):
+class LogisticClassifiers(GeneralizedLinear):
     """The gradient rules often stop well short of the optimum, on purpose, so they get real fits."""
 
     types = (LogisticClassifier,)
@@ -118,35 +118,6 @@ class LogisticClassifiers(_GeneralizedLinear):
 
     def prior(self, model: Model) -> Prior | None:
         return quadratic_prior(model.alpha) if model.loss == "log_loss" else None
-
-
-class PoissonRegressors(_GeneralizedLinear):
-    types = (PoissonRegressor,)
-    examined = names("alpha fit_intercept solver max_iter tol warm_start verbose")
-    path_parameters = ("alpha",)
-    scorer = "d2_poisson"
-
-    def covers(self, model: Model, setting: Setting) -> bool:
-        return (
-            is_number(setting["alpha"])
-            and model.solver in ("lbfgs", "newton-cholesky")
-            and _are_flags(model.fit_intercept, model.warm_start)
-            and is_count(model.max_iter)
-            and is_number(model.tol, low=1e-300)
-        )
-
-    def fit(self, model: Model, settings: Sequence[Setting], data: Dataset) -> Path:
-        if data.target.min() < 0 or not data.target.any():
-            raise Declined("counts must be at least 0, and not all 0")
-        weight = data.weight_or_ones
-        strengths = [setting["alpha"] * weight.sum() for setting in settings]  # alpha weighs the mean loss.
-        return CountPath(model, settings, data, strengths=strengths, weight=weight)
-
-    def likelihood(self, model: Model) -> Likelihood:
-        return POISSON
-
-    def prior(self, model: Model) -> Prior:
-        return quadratic_prior(model.alpha)
 
 
 def quadratic_prior(alpha: float) -> Prior:
@@ -175,7 +146,7 @@ def _l1_ratio(model: Model) -> float | None:
 
 def _is_valid(model: Model) -> bool:
     return (
-        _are_flags(model.fit_intercept, model.dual, model.warm_start)
+        are_flags(model.fit_intercept, model.dual, model.warm_start)
         and is_count(model.max_iter)
         and is_number(model.tol)
         and is_number(model.intercept_scaling, low=1e-300)
@@ -183,7 +154,7 @@ def _is_valid(model: Model) -> bool:
     )
 
 
-def _are_flags(*values: object) -> bool:
+def are_flags(*values: object) -> bool:
     return all(isinstance(value, bool | np.bool_) for value in values)
 
 

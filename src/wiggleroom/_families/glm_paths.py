@@ -1,11 +1,11 @@
-"""Penalty paths of logistic, softmax and Poisson models, with the guards on their shortcuts."""
+"""Penalty paths of generalized linear models, with the guards on their shortcuts."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
-from scipy.special import chdtrc, expit, softmax
+from scipy.special import expit, softmax
 from sklearn.base import clone
 from sklearn.utils.validation import validate_data
 
@@ -30,23 +30,20 @@ from wiggleroom._families.convergence import (
 from wiggleroom._parallel.isolation import limit_threads
 from wiggleroom._solvers.glm_path import PenaltyPath
 from wiggleroom._solvers.glm_problem import MAX_HESSIAN_SIZE
-from wiggleroom._solvers.linear_losses import count_responses, predicted_classes
+from wiggleroom._solvers.linear_losses import MeanLoss, count_responses, predicted_classes
 
 # Past this df for each observed response, one Newton step no longer stands in for a refit.
 MAX_DF_SHARE = 0.5
 # On separated classes, the step was good to about 10% while the left-out loss stayed within this many times
 # the training loss, and up to several times off beyond it.
 MAX_LOSS_RATIO = 5.0
-# Pearson's dispersion is worth a doubt once it is this large, and beyond chance at this level.
-MAX_DISPERSION = 1.5
-DISPERSION_LEVEL = 0.001
 # Cells of the dense matrix for each stored one, past which a large sparse fit is cheaper than a dense path.
 _MAX_FILL = 200
 # Up to this size the steps are short, and alternate between NumPy's BLAS and SciPy's, whose threads fight.
 _ONE_THREAD_CELLS = 10_000_000
 
 
-class _GlmPath(Path):
+class GlmPath(Path):
     """Each strength multiplies the penalty against the weighted sum of the loss.
 
     With no finite optimum, predictions depend on where a solver stops, so the model's own fit is used.
@@ -68,6 +65,7 @@ class _GlmPath(Path):
         l1_ratio: float = 0.0,
         constant: float | None = None,
         tol: float = 0.0,
+        loss: MeanLoss | None = None,
     ) -> None:
         super().__init__(data)
         self._model, self._settings = model, settings
@@ -84,6 +82,7 @@ class _GlmPath(Path):
                 np.abs(negated),
                 l1_ratio=l1_ratio,
                 fit_intercept=self._has_free_intercept,
+                loss=loss,
             )
         if not path.converged:
             raise Declined("its solver found no optimum at the weakest penalties")
@@ -170,7 +169,7 @@ class _GlmPath(Path):
         the weakest until one passes.
         """
         agreement, impatient = np.zeros(len(self._slopes), dtype=np.intp), is_impatient(self._model)
-        if not self.runs_solver or not (impatient or unpenalized or may_struggle(self._model, X)):
+        if not self.runs_solver or not (impatient or unpenalized or self._may_struggle(X)):
             return agreement
         y = np.eye(self.data.n_classes)[self.data.target] if self.data.n_classes else self.data.target
         for place in reversed(range(len(agreement))):
@@ -183,8 +182,11 @@ class _GlmPath(Path):
                 break
         return agreement
 
+    def _may_struggle(self, X: Floats) -> bool:
+        return may_struggle(self._model, X)
+
     def _means(self, X: Floats, place: int) -> Floats:
-        """The fitted probabilities or counts at one strength."""
+        """The fitted probabilities or means at one strength."""
         fitted = self._predictions((self._slopes[place] @ X.T + self._intercepts[place, :, None])[None])
         return fitted.values[0] if fitted.proba is None else fitted.proba[0]
 
@@ -214,23 +216,16 @@ class _GlmPath(Path):
             return self.no_optimum
         if self._agreement[place] == Agreement.FAR or place in self._undecided:
             return STOPPED_EARLY
-        df, observed = self._path.df()[place], self.data.n * max(self.data.n_classes - 1, 1)
         if separates and self._path.problem.evaluate(left_out)[0] > MAX_LOSS_RATIO * self._path.losses[place]:
             return Diagnostic(
                 "separation",
                 "The fit separates the classes, and the penalty is so weak that a few rows fix the boundary. "
                 "Approximate leave-one-out is unreliable there.",
             )
-        if df > MAX_DF_SHARE * observed:
-            return Diagnostic(
-                "near-interpolation",
-                f"The model has {df:.0f} degrees of freedom for {self.data.n} rows, too many for approximate "
-                "leave-one-out.",
-            )
-        return None
+        return interpolation_guard(self._path.df()[place], self.data)
 
 
-class ClassPath(_GlmPath):
+class ClassPath(GlmPath):
     no_optimum = Diagnostic(
         "separation",
         "The classes are separable, wholly or in part, so the likelihood has no finite maximum and the "
@@ -265,30 +260,14 @@ class SagaPath(ClassPath):
         return model
 
 
-class CountPath(_GlmPath):
-    no_optimum = Diagnostic(
-        "separation",
-        "Some rows with a count of 0 can be told from all others, so the likelihood has no finite maximum "
-        "and the size of the coefficients depends on where the solver stopped. Add a penalty.",
+def interpolation_guard(df: float, data: Dataset) -> Diagnostic | None:
+    if df <= MAX_DF_SHARE * data.n * max(data.n_classes - 1, 1):
+        return None
+    return Diagnostic(
+        "near-interpolation",
+        f"The model has {df:.0f} degrees of freedom for {data.n} rows, too many for approximate "
+        "leave-one-out.",
     )
-
-    def _predictions(self, scores: Floats) -> Predictions:
-        return Predictions(np.exp(np.minimum(scores[:, 0], 300)))  # A row of leverage 1 may have any score.
-
-    def diagnostics(self) -> dict[int, Diagnostic]:
-        data, diagnostics = self.data, {}
-        for index, (mean, df) in enumerate(zip(self.fitted().values, self.df(), strict=True)):
-            pearson = data.n * np.average(
-                (data.target - mean) ** 2 / np.maximum(mean, 1e-100), weights=data.weight
-            )
-            left = data.n - df
-            if left >= 1 and pearson > MAX_DISPERSION * left and chdtrc(left, pearson) < DISPERSION_LEVEL:
-                diagnostics[index] = Diagnostic(
-                    "overdispersion",
-                    f"The counts vary {pearson / left:.1f} times as much as a Poisson model allows, so its "
-                    "likelihood criteria favor too large a model. Rank by error instead.",
-                )
-        return diagnostics | super().diagnostics()
 
 
 def _affordable_matrix(data: Dataset, selects: bool) -> Floats:

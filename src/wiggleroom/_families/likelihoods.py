@@ -12,11 +12,21 @@ from sklearn.isotonic import IsotonicRegression
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import ParameterGrid
 
-from wiggleroom._core.likelihoods import CATEGORICAL, GAUSSIAN, NO_LIKELIHOOD, POISSON, Likelihood
+from wiggleroom._core.likelihoods import (
+    CATEGORICAL,
+    GAMMA,
+    GAUSSIAN,
+    NEGATIVE_BINOMIAL,
+    NO_LIKELIHOOD,
+    POISSON,
+    Likelihood,
+)
 from wiggleroom._core.types import Model
 from wiggleroom._estimators.kernel_smoother import KernelSmoother
+from wiggleroom._families.base import is_number
 from wiggleroom._families.pipelines import dissect
 from wiggleroom._families.registry import family_of
+from wiggleroom._families.tweedie import TweedieRegressors, variance_power
 
 # The parameters that name a loss. The first that is set decides: LightGBM's other names for `objective`
 # override it, and CatBoost's `objective` overrides `loss_function`.
@@ -35,12 +45,15 @@ _LOSS_NAMES: dict[Likelihood, str] = {
     GAUSSIAN: "squared_error friedman_mse regression regression_l2 l2 mse rmse mean_squared_error "
     "root_mean_squared_error l2_root squarederror gaussian normal",
     POISSON: "poisson",
-    NO_LIKELIHOOD: "absolute_error quantile huber gamma epsilon_insensitive squared_epsilon_insensitive "
+    GAMMA: "gamma",
+    NEGATIVE_BINOMIAL: "negative_binomial",
+    NO_LIKELIHOOD: "absolute_error quantile huber epsilon_insensitive squared_epsilon_insensitive "
     "regression_l1 l1 mae mean_absolute_error mape fair tweedie absoluteerror quantileerror pseudohubererror "
     "mean_absolute_percentage_error cross_entropy xentropy cross_entropy_lambda xentlambda logistic cox "
     "squaredlogerror expectile logcosh lq loglinquantile binomial inverse.gaussian negative.binomial",
 }
 _BY_LOSS = {name: likelihood for likelihood, names in _LOSS_NAMES.items() for name in names.split()}
+_BY_POWER: dict[float, Likelihood] = {0: GAUSSIAN, 1: POISSON, 2: GAMMA}
 # These have no choice of loss, and estimate a mean by least squares or by averaging.
 _FIT_A_MEAN = (
     GaussianProcessRegressor,
@@ -80,12 +93,11 @@ def regression_likelihood(model: Model) -> Likelihood | None:
         return own
     if type(last) in _FIT_A_MEAN:
         return GAUSSIAN
-    if isinstance(last, linear_model.PoissonRegressor):
-        return POISSON
-    if isinstance(last, linear_model.GammaRegressor | linear_model.QuantileRegressor):
+    if isinstance(last, TweedieRegressors.types):
+        power = variance_power(last)
+        return _BY_POWER.get(power, NO_LIKELIHOOD) if is_number(power) else NO_LIKELIHOOD
+    if isinstance(last, linear_model.QuantileRegressor):
         return NO_LIKELIHOOD
-    if isinstance(last, linear_model.TweedieRegressor):
-        return GAUSSIAN if last.power == 0 else POISSON if last.power == 1 else NO_LIKELIHOOD
     if isinstance(last, DummyRegressor):
         return NO_LIKELIHOOD if last.strategy in ("median", "quantile") else GAUSSIAN
     return _by_loss(last) or _of_wrapper(last)

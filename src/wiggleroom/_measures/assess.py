@@ -35,10 +35,12 @@ def assess(
     n_jobs: int | None = None,
     random_state: Any = 0,
     progress: bool = False,
+    likelihood: str | None = None,
 ) -> Assessment:
     """Fit a model, and say how complex it is and how well it will generalize.
 
-    The arguments are those of `prediction_error`; `method` is the method of the error.
+    The arguments are those of `prediction_error`; `method` is the method of the error. `likelihood` is as in
+    `information_criteria`.
     """
     check_method(method, cv)
     setup = Setup.check(
@@ -54,6 +56,7 @@ def assess(
         cv=cv,
         n_resamples=n_resamples,
         noise_variance=noise_variance,
+        likelihood=likelihood,
     )
     candidate = Candidate.plan(model, setup.seed)
     chosen = resolve_loss(loss, setup.data, has_proba=candidate.offers("predict_proba"))

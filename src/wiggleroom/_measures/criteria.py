@@ -27,6 +27,7 @@ def information_criteria(
     n_jobs: int | None = None,
     random_state: Any = 0,
     progress: bool = False,
+    likelihood: str | None = None,
 ) -> Criteria:
     """The log-likelihood, AIC, AICc, BIC, Cp, GCV, RIC, MDL and DIC of a model, with its effective df.
 
@@ -40,9 +41,12 @@ def information_criteria(
     n_resamples : int, optional
         For degrees of freedom that must be simulated.
     sample_weight : array, optional
-        Precisions for a Gaussian model, and frequencies for any other.
+        Precisions for a Gaussian model, and frequencies for any other. For a likelihood of counts they are
+        exposures, if y is not whole but y times the weight is.
     groups, n_jobs, random_state, progress
         As in `prediction_error`.
+    likelihood : {"gaussian", "gamma", "poisson", "negative_binomial"}, optional
+        The distribution of y about a regressor's predictions. By default, the one that the model fits.
     """
     setup = Setup.check(
         X,
@@ -55,6 +59,7 @@ def information_criteria(
         progress=progress,
         n_resamples=n_resamples,
         noise_variance=noise_variance,
+        likelihood=likelihood,
     )
     return explain_dic(setup.run(_criteria(Candidate.plan(model, setup.seed), setup)))
 

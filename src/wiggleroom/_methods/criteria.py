@@ -34,7 +34,12 @@ NO_PRIOR = Diagnostic(
 )
 
 
-def likelihood_of(branch: Branch, data: Dataset) -> Likelihood:
+def likelihood_of(branch: Branch, setup: Setup) -> Likelihood:
+    """The one that the user stated, or else the model's own."""
+    return setup.likelihood or _own_likelihood(branch, setup.data)
+
+
+def _own_likelihood(branch: Branch, data: Dataset) -> Likelihood:
     """A regressor that we do not know gets the Gaussian."""
     if data.n_classes:
         return (
@@ -59,16 +64,19 @@ def criteria_of(
     Cp, which may need the noise variance, is left out if another criterion is what ranks.
     """
     data, branch, last = setup.data, candidate.branch_of(position), dissect(candidate.at(position)).last
-    likelihood, own_prior = likelihood_of(branch, data), branch.family.prior(last)
-    prior, responses = own_prior if branch.sees_through else None, max(data.n_classes - 1, 1)
+    likelihood, own_prior = likelihood_of(branch, setup), branch.family.prior(last)
+    is_own = likelihood is _own_likelihood(branch, data)  # The fit is the mode of no other.
+    prior, responses = own_prior if branch.sees_through and is_own else None, max(data.n_classes - 1, 1)
     misfit = likelihood.misfit(
         fit, data, partial(_rescale, branch, data) if branch.anatomy.target_stages else None
     )
     diagnostics = [
         *df.diagnostics,
         *fit_diagnostics(candidate, setup, position, paths, final),
-        *_misfit_diagnostics(misfit, branch, data),
+        *_misfit_diagnostics(misfit, branch, setup),
     ]
+    if likelihood is not likelihoods.POISSON:
+        diagnostics = [each for each in diagnostics if each.code != "overdispersion"]
     log_likelihood, deviance = misfit.log_likelihood, misfit.deviance
     if own_prior == "flat" and any(each.code == "separation" for each in diagnostics):
         log_likelihood = deviance = None
@@ -87,7 +95,7 @@ def criteria_of(
             log_likelihood,
             df.value,
             misfit.n,
-            gaussian=likelihood.n_dispersions > 0,
+            n_dispersions=likelihood.n_dispersions,
             n_columns=offered or count_columns(data.X),  # After any expansion, and before any selection.
             intercept_df=responses * branch.family.has_intercept(last),
         )
@@ -125,11 +133,11 @@ def check_comparable(candidates: Iterable[Candidate], setup: Setup) -> None:
     """A density and a probability of counts are in different units, and so are their deviances."""
     if setup.criterion not in CRITERIA:
         return
-    found = {
-        likelihood_of(branch, setup.data): branch.name for each in candidates for branch in each.branches
-    }
-    if setup.criterion in LIKELIHOOD_CRITERIA:
-        found.pop(likelihoods.NO_LIKELIHOOD, None)
+    found = {likelihood_of(branch, setup): branch.name for each in candidates for branch in each.branches}
+    if setup.criterion not in LIKELIHOOD_CRITERIA:
+        _check_same_deviance(found, setup.criterion)
+        return
+    found.pop(likelihoods.NO_LIKELIHOOD, None)
     counts = [name for likelihood, name in found.items() if likelihood.of_counts]
     densities = [name for likelihood, name in found.items() if not likelihood.of_counts]
     if counts and densities:
@@ -139,12 +147,22 @@ def check_comparable(candidates: Iterable[Candidate], setup: Setup) -> None:
         )
 
 
-def _misfit_diagnostics(misfit: Misfit, branch: Branch, data: Dataset) -> list[Diagnostic]:
-    found = [] if misfit.diagnostic is None else [misfit.diagnostic]
-    if not data.n_classes and regression_likelihood(branch.model) is None:
+def _check_same_deviance(models: dict[Likelihood, str], criterion: str) -> None:
+    """Cp and GCV are in squared error for every regressor but a Poisson one."""
+    others = [name for likelihood, name in models.items() if likelihood is not likelihoods.POISSON]
+    if likelihoods.POISSON in models and others:
+        raise ValueError(
+            f"{criterion} cannot rank a count likelihood's deviance ({models[likelihoods.POISSON]}) against "
+            f"a squared error ({others[0]}). Use criterion='error', which scores both with one loss."
+        )
+
+
+def _misfit_diagnostics(misfit: Misfit, branch: Branch, setup: Setup) -> list[Diagnostic]:
+    data, found = setup.data, [] if misfit.diagnostic is None else [misfit.diagnostic]
+    if not data.n_classes and setup.likelihood is None and regression_likelihood(branch.model) is None:
         message = (
             f"The loss that {branch.name} fits is not known, so its criteria assume Gaussian noise. If it "
-            "models counts, quantiles or skewed amounts, rank by error."
+            "models counts, quantiles or skewed amounts, pass likelihood= or rank by error."
         )
         found.append(Diagnostic("assumed-likelihood", message))
     if misfit.n < data.n / 2:

@@ -68,7 +68,7 @@ def criterion_scale(branch: Branch, setup: Setup) -> str | None:
     """What a criterion that reads like an error is measured in. The choice of loss does not change it."""
     if setup.criterion == "srm":
         return _bounded_loss(setup).title
-    return likelihood_of(branch, setup.data).deviance_title if setup.criterion in ("cp", "gcv") else None
+    return likelihood_of(branch, setup).deviance_title if setup.criterion in ("cp", "gcv") else None
 
 
 def _bounded_loss(setup: Setup) -> BaseLoss:

@@ -82,6 +82,10 @@ _ADVICE = {
         "If they are copies, remove them and compare again. If they are repeated cases, such as one "
         "customer, name the column that says so as the groups.",
     ),
+    "exposure-weights": (
+        "The weights were taken as exposures",
+        "Nothing, if y is a count divided by its weight, such as claims a year.",
+    ),
     "failed": (
         "A fit failed",
         "The rest of the ranking stands. If this model matters, fix the cause that is named and compare "
@@ -165,7 +169,7 @@ _ADVICE = {
     ),
     "overdispersion": (
         "The counts vary more than the model allows",
-        "Rank by test error, and not by a likelihood criterion.",
+        "Rank by test error, or by the criteria of a negative binomial model.",
     ),
     "rank-deficient": (
         "Columns on very different scales",

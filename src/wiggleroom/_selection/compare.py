@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import ParameterGrid
 
 from wiggleroom._core.diagnostics import Diagnostic
+from wiggleroom._core.fitting import refuse_formula
 from wiggleroom._core.loss_options import LossLike, resolve_loss
 from wiggleroom._core.losses import BaseLoss
 from wiggleroom._core.options import check_choice
@@ -60,6 +61,7 @@ def compare(
     progress: bool = False,
     scoring: Any = None,
     time_limit: float | None = None,
+    likelihood: str | None = None,
 ) -> Comparison:
     """Tune and rank models, and say which cannot be told from the winner and what error to expect of it.
 
@@ -90,6 +92,8 @@ def compare(
     time_limit : float, optional
         Seconds. The cheapest work goes first, and no fit starts after them but that of a model which has
         been scored. A model that is unfinished keeps its row, with the reason. At least one is returned.
+    likelihood : {"gaussian", "gamma", "poisson", "negative_binomial"}, optional
+        One for all the models' criteria, as in `information_criteria`. By default, each has its own.
     """
     check_choice("criterion", criterion, CHOICES)
     check_method(method, cv)
@@ -108,6 +112,7 @@ def compare(
         cv=cv,
         n_resamples=n_resamples,
         noise_variance=noise_variance,
+        likelihood=likelihood,
         time_limit=time_limit,
     )
     return compare_in(
@@ -202,6 +207,7 @@ def compare_in(
 def read_entries(models: Any) -> dict[str, Entry]:
     """Each name's estimator and settings."""
     if not isinstance(models, Mapping):
+        refuse_formula(models)
         raise TypeError(
             f"models must be a dict of name: estimator or (estimator, grid); got {type(models).__name__}."
         )

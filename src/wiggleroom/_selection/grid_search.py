@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from wiggleroom._core.callbacks import CallbackSupportMixin, FitTasks, with_callbacks
 from wiggleroom._core.diagnostics import Diagnostic, merge
+from wiggleroom._core.fitting import refuse_formula
 from wiggleroom._core.options import check_choice
 from wiggleroom._core.routing import score_keywords, search_router
 from wiggleroom._core.types import Features, Floats, Model, Setting
@@ -192,6 +193,7 @@ class GridSearch(CallbackSupportMixin, Delegating):
         return search_router(self, list_scorers(self.estimator, self.scoring))
 
     def _check_options(self) -> None:
+        refuse_formula(self.estimator)
         check_choice("criterion", self.criterion, CHOICES)
         check_method(self.method, self.cv)
         if not (self.error_score == "raise" or isinstance(self.error_score, Real)):

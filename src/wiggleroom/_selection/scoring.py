@@ -13,7 +13,7 @@ from sklearn.utils.metaestimators import available_if
 
 from wiggleroom._core import losses
 from wiggleroom._core.data import Dataset
-from wiggleroom._core.loss_options import is_made_scorer, loss_title
+from wiggleroom._core.loss_options import is_made_scorer, loss_title, read_loss
 from wiggleroom._core.losses import BaseLoss, Truth
 from wiggleroom._core.options import check_choice
 from wiggleroom._core.predictions import Predictions
@@ -98,10 +98,10 @@ class _Scored(BaseLoss):
         return None
 
 
+_EXPLAINED = "d2 of "  # Before a loss's name, for the share of it that a model explains.
 # The scorers that are means over rows, and so keep the shortcuts.
 _FOR_REGRESSORS = {
     "r2": Metric(losses.SQUARED, 1.0, relative=True),
-    "d2_poisson": Metric(losses.POISSON, 1.0, relative=True),
     "neg_mean_squared_error": Metric(losses.SQUARED),
     "neg_mean_absolute_error": Metric(losses.ABSOLUTE),
     "neg_mean_poisson_deviance": Metric(losses.POISSON),
@@ -153,6 +153,10 @@ def metric_for(scorer: Any, branches: list[Branch], classify: bool, y: Any = Non
         names = {_own_scorer(branch) for branch in branches}
         if len(names) > 1 or (scorer := names.pop()) is None:
             return None
+        if scorer.startswith(_EXPLAINED):
+            with suppress(ValueError):  # A Tweedie power that no loss of ours has.
+                return Metric(read_loss(scorer.removeprefix(_EXPLAINED)), 1.0, relative=True)
+            return None
     # A user's own metric may count on y being a series, with its index.
     series = y if isinstance(y, pd.Series) and not isinstance(scorer, str) else None
     name = scorer if isinstance(scorer, str) else "score"
@@ -170,8 +174,8 @@ def _own_scorer(branch: Branch) -> str | None:
     score = getattr(type(anatomy.last), "score", None)
     if anatomy.target_stages:
         return "r2"
-    if family.scorer:
-        return family.scorer
+    if (loss := family.scored_loss(anatomy.last)) is not None:
+        return _EXPLAINED + loss
     for mixin, name in ((RegressorMixin, "r2"), (ClassifierMixin, "accuracy")):
         if score is mixin.score or (family.shortcut and isinstance(anatomy.last, mixin)):
             return name

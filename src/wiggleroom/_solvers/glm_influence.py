@@ -118,8 +118,8 @@ def leave_out(problem: Problem, scores: Floats, variances: Floats) -> tuple[Floa
     """Each row's scores after a Newton step without it, and its leverage."""
     slopes = problem.evaluate(scores)[1]
     if len(scores) == 1:
-        leverage = np.clip(problem.curvature(scores, slice(None))[0] * variances[0], 0, 1)
-        return scores + slopes * variances / np.maximum(1 - leverage, 1e-9), leverage
+        leverage = problem.curvature(scores, slice(None))[0] * variances[0]  # Negative where it is concave.
+        return scores + slopes * variances / np.maximum(1 - leverage, 1e-9), np.clip(leverage, 0, 1)
     shifts, leverage = np.empty_like(scores), np.empty(scores.shape[1])
     for rows in row_blocks(len(leverage), len(scores) ** 2):
         shifts[:, rows], leverage[rows] = _softmax_step(

@@ -14,7 +14,7 @@ from scipy.linalg import lapack
 from wiggleroom._core.types import Floats
 from wiggleroom._solvers.glm_problem import Point, Problem, damped_cholesky, penalize
 from wiggleroom._solvers.glm_sketch import HessianSketch, sketch_pays
-from wiggleroom._solvers.linear_losses import Poisson, probabilities
+from wiggleroom._solvers.linear_losses import MeanLoss, probabilities
 
 # The fall in the objective that one more step promises, as a share of it, at which a fit has converged.
 TOLERANCE = 1e-12
@@ -91,6 +91,8 @@ class NewtonSolver:
         which proves that no direction separates. Where one does, every step moves some score that far.
         """
         problem, ridge = self.problem, np.zeros(self.coef.shape[1])
+        if isinstance(problem.loss, MeanLoss) and not problem.loss.can_separate(problem.target):
+            return False
         if self._fits_every_row():
             return True
         had_its_chance = converged or len(self.objectives) > 2 * SLOW_STEPS
@@ -115,13 +117,13 @@ class NewtonSolver:
     def _fits_every_row(self) -> bool:
         """Whether the loss is so low that every row is far on its own class's side."""
         floor = min(1e-6, 0.01 * self.problem.share.min())
-        return not isinstance(self.problem.loss, Poisson) and self.point.loss < floor
+        return not isinstance(self.problem.loss, MeanLoss) and self.point.loss < floor
 
     def _step_is_surely_short(self) -> bool:
         """Bound the Newton step by each row's least curvature, which is far cheaper than a Hessian."""
         problem, scores = self.problem, self.point.scores
-        if isinstance(problem.loss, Poisson):
-            least = problem.loss.curvature(scores)[0]
+        if isinstance(problem.loss, MeanLoss):
+            least = problem.loss.curvature(scores, problem.target)[0]
         else:
             least = probabilities(scores).min(axis=0) / 2
         columns = problem.columns
@@ -192,7 +194,7 @@ def line_search(
 ) -> Point | None:
     """Halve `step` until the objective falls by a fair part of the `promise`. None if it never does."""
     objective = point.loss + penalty(point.coef)
-    rounding = 1e-14 * (objective + problem.unit * isinstance(problem.loss, Poisson) * 10)
+    rounding = 1e-14 * (objective + problem.unit * isinstance(problem.loss, MeanLoss) * 10)
     change = problem.scores(step)
     for _ in range(60):
         coef, scores = point.coef + step, point.scores + change

@@ -1,4 +1,4 @@
-"""A logistic, softmax or Poisson model at many penalties, with each one's df and left-out scores."""
+"""A generalized linear model at many penalties, with each one's df and left-out scores."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -13,7 +13,7 @@ from wiggleroom._solvers.glm_influence import Curvature, invert, leave_out, scor
 from wiggleroom._solvers.glm_l1 import ProximalNewtonSolver
 from wiggleroom._solvers.glm_newton import NewtonSolver
 from wiggleroom._solvers.glm_problem import Problem, assemble
-from wiggleroom._solvers.linear_losses import Poisson, count_responses, log_loss_for
+from wiggleroom._solvers.linear_losses import MeanLoss, count_responses, log_loss_for
 
 # Rows for each column, and columns, from which it pays to mix Hessians along a path.
 _TALL = 10
@@ -24,7 +24,7 @@ _CACHE_BYTES = 30e6
 class PenaltyPath:
     """Minimizes the weighted sum of the loss + strength (l1_ratio |b|_1 + (1 - l1_ratio)/2 |b|²).
 
-    `strengths` must fall, and may end in 0 only if `l1_ratio` is 0. Counts have 0 classes.
+    `strengths` must fall, and may end in 0 only if `l1_ratio` is 0. Regression has 0 classes, and a `loss`.
 
     Attributes
     ----------
@@ -50,11 +50,13 @@ class PenaltyPath:
         *,
         l1_ratio: float,
         fit_intercept: bool,
+        loss: MeanLoss | None = None,
     ) -> None:
         share = weight / weight.sum()
         design = (scaled_design if l1_ratio else orthonormal_design)(X, share, fit_intercept)
-        loss = log_loss_for(n_classes) if n_classes else Poisson()
-        self.problem = Problem(design, loss, target, share, count_responses(n_classes))
+        self.problem = Problem(
+            design, loss or log_loss_for(n_classes), target, share, count_responses(n_classes)
+        )
         self._l1, self._l2 = np.outer([l1_ratio, 1 - l1_ratio], strengths / weight.sum())
         self._coefs = np.zeros((len(strengths), self.problem.n_responses, len(design.cost)))
         self.losses = np.zeros(len(strengths))
@@ -151,9 +153,9 @@ class PenaltyPath:
     def _mixer(self, problem: Problem, all_free: Mask, all_scores: Floats) -> HessianMixer | None:
         among, solved = np.flatnonzero(all_free.any(axis=(0, 1))), np.flatnonzero(~self.separated)
         worthwhile = self.problem.economical().single and _BROAD <= len(among) <= len(problem.share) / _TALL
-        return (
-            HessianMixer(problem, among, all_scores[solved[-1]]) if worthwhile and len(solved) > 1 else None
-        )
+        if worthwhile and problem.is_convex and len(solved) > 1:
+            return HessianMixer(problem, among, all_scores[solved[-1]])
+        return None
 
 
 def _can_rescale(anchor: Curvature, top_leverage: float, curvature: Curvature) -> bool:

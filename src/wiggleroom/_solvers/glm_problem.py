@@ -11,7 +11,7 @@ from scipy.linalg import lapack
 
 from wiggleroom._core.types import Floats, Ints
 from wiggleroom._solvers.glm_design import Design, row_blocks
-from wiggleroom._solvers.linear_losses import LikelihoodLoss, Loss, Poisson, class_pairs
+from wiggleroom._solvers.linear_losses import LikelihoodLoss, Loss, MeanLoss, class_pairs
 
 # Past this many coefficients, a Hessian is too large to hold and factor.
 MAX_HESSIAN_SIZE = 4000
@@ -66,6 +66,10 @@ class Problem:
         )
 
     @property
+    def is_convex(self) -> bool:
+        return isinstance(self.loss, LikelihoodLoss) and self.loss.is_convex
+
+    @property
     def n_pairs(self) -> int:
         return max(self.n_responses * (self.n_responses - 1) // 2, 1)
 
@@ -75,8 +79,11 @@ class Problem:
 
     @cached_property
     def unit(self) -> float:
-        """The size of the loss's curvature: about 1, unless the target is counts."""
-        return float(self.share @ self.target) if isinstance(self.loss, Poisson) else 0.25
+        """The size of the loss's curvature: about 1 for classes, and otherwise its value at the mean."""
+        if not isinstance(self.loss, MeanLoss):
+            return 0.25
+        mean = np.array([self.share @ self.target])
+        return self.loss.curvature(self.loss.link(mean)[None], mean).item()
 
     def hessian_price(self, width: int, *, factors: bool = False) -> float:
         """Roughly how many steps take as long as one Hessian on `width` columns.
@@ -97,8 +104,8 @@ class Problem:
     def start(self) -> Point:
         """The best fit that has no slopes."""
         coef = np.zeros((self.n_responses, len(self.design.cost)))
-        if self.design.fit_intercept and isinstance(self.loss, Poisson):
-            coef[0, 0] = np.log(self.unit)
+        if self.design.fit_intercept and isinstance(self.loss, MeanLoss):
+            coef[0, 0] = self.loss.link(self.share @ self.target)
         elif self.design.fit_intercept:
             logs = np.log(np.bincount(self.target, self.share))
             coef[:, 0] = logs[1] - logs[0] if self.n_responses == 1 else logs - logs.mean()
@@ -131,7 +138,7 @@ class Problem:
     def curvature(self, scores: Floats, rows: slice) -> Floats:
         """Pairs x rows, weighted."""
         assert isinstance(self.loss, LikelihoodLoss)
-        return self.loss.curvature(scores[:, rows]) * self.share[rows]
+        return self.loss.curvature(scores[:, rows], self.target[rows]) * self.share[rows]
 
     def hessian(self, scores: Floats, among: Ints | slice = slice(None)) -> Floats:
         """For the coefficients of the columns `among`, ordered as a flattened responses x columns."""
@@ -145,9 +152,12 @@ class Problem:
         grams = np.zeros((self.n_pairs, width, width))
         at_once = self.has_many_pairs(width)
         for rows in row_blocks(len(self.share), self.n_pairs if at_once else width):
+            block, curvature = columns[among, rows], self.curvature(scores, rows)
+            if not self.is_convex:
+                grams[0] += (block * curvature) @ block.T
+                continue
             # The floor keeps products clear of subnormal numbers.
-            curvature = np.maximum(self.curvature(scores, rows), 1e-25 if self.single else 1e-100)
-            block = columns[among, rows]
+            curvature = np.maximum(curvature, 1e-25 if self.single else 1e-100)
             if at_once:
                 grams += (curvature.astype(columns.dtype) @ column_products(block).T).reshape(grams.shape)
                 continue

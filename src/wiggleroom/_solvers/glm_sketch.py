@@ -22,6 +22,7 @@ def sketch_pays(problem: Problem) -> bool:
     """Whether a sketch costs little beside a gradient."""
     return (
         problem.has_hessian
+        and problem.is_convex
         and len(problem.share) >= 4 * _SAMPLE_ROWS
         and problem.n_responses <= min(_MAX_RESPONSES, len(problem.design.cost) // 4)
     )

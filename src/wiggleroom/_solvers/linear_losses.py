@@ -1,10 +1,11 @@
 """The losses of linear models, each with its gradient with respect to the scores.
 
-Scores are responses x rows: one response for two classes and for counts, otherwise one for each class.
+Scores are responses x rows: one response for two classes and for regression, otherwise one for each class.
 A classifier's target is each row's class, counted from 0.
 """
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -23,10 +24,14 @@ class Loss(ABC):
 
 
 class LikelihoodLoss(Loss):
-    """Half the deviance of an exponential family, with the scores as its natural parameters."""
+    """Half the deviance of an exponential family."""
+
+    @property
+    def is_convex(self) -> bool:
+        return True
 
     @abstractmethod
-    def curvature(self, scores: Floats) -> Floats:
+    def curvature(self, scores: Floats, target: NDArray[Any]) -> Floats:
         """Second derivatives: one row for one response, otherwise one for each of `class_pairs`."""
 
 
@@ -39,7 +44,7 @@ class Binomial(LikelihoodLoss):
         values = np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))
         return values, (-sign * np.expm1(-values))[None]
 
-    def curvature(self, scores: Floats) -> Floats:
+    def curvature(self, scores: Floats, target: NDArray[Any]) -> Floats:
         odds = np.exp(-np.abs(scores))
         return odds / (1 + odds) ** 2
 
@@ -63,21 +68,105 @@ class Softmax(LikelihoodLoss):
         odds *= 1 / (own_odds + rest)
         return np.log1p(own_odds - 1 + rest) - own_score, odds
 
-    def curvature(self, scores: Floats) -> Floats:
+    def curvature(self, scores: Floats, target: NDArray[Any]) -> Floats:
         proba = softmax(scores)
         first, second = class_pairs(len(scores))
         return proba[first] * proba[second]
 
 
-class Poisson(LikelihoodLoss):
-    """Half the deviance of counts whose mean is the exponential of the score."""
+class MeanLoss(LikelihoodLoss):
+    """Half the deviance of a numeric target. Unless a subclass says otherwise, the link is the log."""
+
+    def link(self, mean: Floats) -> Floats:
+        return np.log(mean)
+
+    def mean(self, scores: Floats) -> Floats:
+        return np.exp(np.minimum(scores, 300))  # A left-out row of leverage 1 may have any score.
+
+    def can_separate(self, target: Floats) -> bool:
+        """Whether some row's loss goes on falling as its score runs off."""
+        return not target.all()
+
+
+class Poisson(MeanLoss):
+    """For counts whose variance is their mean."""
 
     def __call__(self, scores: Floats, target: NDArray[Any]) -> tuple[Floats, Floats]:
-        excess = self.curvature(scores) - target
+        excess = _exp(scores) - target
         return excess[0] + xlogy(target, target) - target * scores[0], excess
 
-    def curvature(self, scores: Floats) -> Floats:
-        return np.exp(np.minimum(scores, 500.0))  # A trial step may overshoot; it must not overflow.
+    def curvature(self, scores: Floats, target: NDArray[Any]) -> Floats:
+        return _exp(scores)
+
+
+class Gamma(MeanLoss):
+    """For positive amounts whose variance grows as the square of their mean."""
+
+    def __call__(self, scores: Floats, target: NDArray[Any]) -> tuple[Floats, Floats]:
+        log_ratio = np.log(target) - scores
+        excess = _exp(log_ratio) - 1
+        return (excess - log_ratio)[0], -excess
+
+    def curvature(self, scores: Floats, target: NDArray[Any]) -> Floats:
+        return target * _exp(-scores)
+
+
+@dataclass(frozen=True)
+class Tweedie(MeanLoss):
+    """For amounts whose variance grows as their mean to a `power` above 1, other than 2."""
+
+    power: float
+
+    @property
+    def is_convex(self) -> bool:
+        return self.power < 2
+
+    def __call__(self, scores: Floats, target: NDArray[Any]) -> tuple[Floats, Floats]:
+        below, above = self.power - 1, 2 - self.power
+        falling, rising = target * _exp(-below * scores), _exp(above * scores)
+        values = falling / below + rising / above - target**above / (below * above)
+        return values[0], rising - falling
+
+    def curvature(self, scores: Floats, target: NDArray[Any]) -> Floats:
+        below, above = self.power - 1, 2 - self.power
+        return below * target * _exp(-below * scores) + above * _exp(above * scores)
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(MeanLoss):
+    """For counts whose variance is mean + mean² / `theta`."""
+
+    theta: float
+
+    def __call__(self, scores: Floats, target: NDArray[Any]) -> tuple[Floats, Floats]:
+        mean, theta = _exp(scores), self.theta
+        values = xlogy(target, target) - target * scores
+        values += (target + theta) * (np.log1p(mean / theta) - np.log1p(target / theta))
+        return values[0], (mean - target) / (1 + mean / theta)
+
+    def curvature(self, scores: Floats, target: NDArray[Any]) -> Floats:
+        odds = _exp(scores) / self.theta
+        return (target + self.theta) / (1 + odds) * (odds / (1 + odds))
+
+
+class Squared(MeanLoss):
+    """Half the squared error, with the score as the mean."""
+
+    def link(self, mean: Floats) -> Floats:
+        return mean
+
+    def mean(self, scores: Floats) -> Floats:
+        return scores
+
+    def can_separate(self, target: Floats) -> bool:
+        return False
+
+    def __call__(self, scores: Floats, target: NDArray[Any]) -> tuple[Floats, Floats]:
+        excess = scores - target
+        return excess[0] ** 2 / 2, excess
+
+    def curvature(self, scores: Floats, target: NDArray[Any]) -> Floats:
+        return np.ones_like(scores)
 
 
 class SquaredProbability(Loss):
@@ -86,7 +175,7 @@ class SquaredProbability(Loss):
     def __call__(self, scores: Floats, target: NDArray[Any]) -> tuple[Floats, Floats]:
         if len(scores) == 1:
             error = Binomial()(scores, target)[1]
-            return error[0] ** 2, 2 * error * Binomial().curvature(scores)
+            return error[0] ** 2, 2 * error * Binomial().curvature(scores, target)
         error, proba = Softmax()(scores, target)[1], softmax(scores)
         return (error**2).sum(axis=0), 2 * proba * (error - (proba * error).sum(axis=0))
 
@@ -110,6 +199,15 @@ class ZeroOne(Loss):
 
 def log_loss_for(n_classes: int) -> LikelihoodLoss:
     return Binomial() if n_classes == 2 else Softmax()
+
+
+def tweedie_loss_for(power: float) -> MeanLoss:
+    """For a power of 0, or of at least 1."""
+    if power == 0:
+        return Squared()
+    if power == 1:
+        return Poisson()
+    return Gamma() if power == 2 else Tweedie(power)
 
 
 def count_responses(n_classes: int) -> int:
@@ -137,6 +235,10 @@ def softmax(scores: Floats) -> Floats:
     odds = np.exp(scores - scores.max(axis=0))
     odds /= odds.sum(axis=0)
     return odds
+
+
+def _exp(scores: Floats) -> Floats:
+    return np.exp(np.minimum(scores, 500.0))  # A trial step may overshoot; it must not overflow.
 
 
 def _own_cells(target: NDArray[Any]) -> Ints:

@@ -68,6 +68,7 @@ class Fits(ABC):
     few_terms: ClassVar[int]
     most_subsets: ClassVar[float]
     n_responses = 1
+    has_exposures = False
 
     def __init__(self, X: Floats, widths: Ints, weight: Floats, n_rows: int) -> None:
         self.widths, self.n_rows = widths, n_rows
@@ -105,6 +106,10 @@ class Fits(ABC):
     @abstractmethod
     def _standard_coefficients(self, terms: Terms) -> Coefficients: ...
 
+    @abstractmethod
+    def _standard_covariance(self, chosen: Subset, fitted: Coefficients, columns: Ints) -> Floats:
+        """For each output, of its intercept and its coefficients on these standardized columns."""
+
     @property
     @abstractmethod
     def saturated(self) -> bool:
@@ -118,6 +123,11 @@ class Fits(ABC):
     def dispersion(self) -> float:
         """The noise variance for Cp, or NaN."""
         return 1.0
+
+    @property
+    def n_observations(self) -> float:
+        """The n of the criteria."""
+        return self.n_rows
 
     @property
     def most_df(self) -> float:
@@ -136,8 +146,8 @@ class Fits(ABC):
             **likelihood_criteria(
                 log_likelihood,
                 df,
-                self.n_rows if self.gaussian else self.total_weight,
-                gaussian=self.gaussian,
+                self.n_observations,
+                n_dispersions=int(self.gaussian),
                 n_columns=len(self._scale),
                 intercept_df=self.n_responses,
             ),
@@ -150,6 +160,21 @@ class Fits(ABC):
         standard = self._standard_coefficients(terms)
         coef = standard.coef / self._scale
         return replace(standard, coef=coef, intercept=standard.intercept - coef @ self._center)
+
+    def standard_errors(self, chosen: Subset, fitted: Coefficients) -> Floats:
+        """Outputs x (the intercept, then all columns), as if the terms had been fixed in advance.
+
+        NaN for a column that was not fitted, and for all if the likelihood has no maximum.
+        """
+        errors = np.full((len(fitted.coef), 1 + len(self._scale)), np.nan)
+        if fitted.separated:
+            return errors
+        columns = self._independent(chosen.terms)
+        to_own_units = np.diag(np.r_[1, 1 / self._scale[columns]])
+        to_own_units[0, 1:] = -self._center[columns] / self._scale[columns]
+        covariance = self._standard_covariance(chosen, fitted, columns)
+        errors[:, np.r_[0, 1 + columns]] = np.sqrt((to_own_units @ covariance * to_own_units).sum(axis=2))
+        return errors
 
     def _columns(self, terms: Iterable[int]) -> Ints:
         edges = self._edges

@@ -8,17 +8,22 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import cho_solve
 from scipy.special import gammaln, xlogy
 
+from wiggleroom._core.exposures import exposed_counts
 from wiggleroom._core.types import Floats, Ints
 from wiggleroom._solvers.glm import GlmFit, fit_glm
+from wiggleroom._solvers.glm_design import scaled_design
+from wiggleroom._solvers.glm_problem import Problem, damped_cholesky, penalize
+from wiggleroom._solvers.linear_losses import Poisson, log_loss_for
 from wiggleroom._solvers.subset_fits import Coefficients, Fits, Subset, Terms, compress
 
 _EXACT_FIT = 1e-7  # A mean deviance that Newton's method leaves when the infimum is 0.
 
 
 class GlmFits(Fits):
-    """Weights are frequencies. Under separation the deviance is its infimum, as in R."""
+    """Weights are frequencies, or exposures. Under separation the deviance is its infimum, as in R."""
 
     gaussian = False
     few_terms = 12
@@ -39,7 +44,11 @@ class GlmFits(Fits):
         super().__init__(X[rows], widths, self._weight, len(X))
         self._compressed = compress(self._standard, self._share)
         self._perfect_log_likelihood = 0.0
-        if family == "poisson":
+        counts = exposed_counts(target, weight) if family == "poisson" else None
+        self.has_exposures = counts is not None
+        if counts is not None:
+            self._perfect_log_likelihood = np.sum(xlogy(counts, counts) - counts - gammaln(counts + 1))
+        elif family == "poisson":
             self._perfect_log_likelihood = weight @ (xlogy(target, target) - target - gammaln(target + 1))
         else:
             self.n_responses = int(target.max())
@@ -116,6 +125,10 @@ class GlmFits(Fits):
         return self._perfect_log_likelihood - deviance / 2
 
     @property
+    def n_observations(self) -> float:
+        return self.n_rows if self.has_exposures else self.total_weight
+
+    @property
     def saturated(self) -> bool:
         return len(self._scale) >= len(self._target) and self.full.deviance == 0
 
@@ -124,10 +137,25 @@ class GlmFits(Fits):
         coef = np.zeros((len(fit.coef), len(self._scale)))
         coef[:, self._independent(terms)] = fit.coef
         spread = 1.0
-        if self._family == "poisson" and (left := self.total_weight - fit.n_parameters) > 0:
+        if self._family == "poisson" and (left := self.n_observations - fit.n_parameters) > 0:
             mean = np.maximum(np.exp(self._standard @ coef[0] + fit.intercept[0]), 1e-300)
             spread = self._weight @ ((self._target - mean) ** 2 / mean) / left
         return Coefficients(coef, fit.intercept, fit.converged, fit.separated, spread)
+
+    def _standard_covariance(self, chosen: Subset, fitted: Coefficients, columns: Ints) -> Floats:
+        outputs, width = len(fitted.coef), 1 + len(columns)
+        scores = (fitted.coef * self._scale) @ self._standard.T
+        scores += (fitted.intercept + fitted.coef @ self._center)[:, None]
+        design = scaled_design(self._standard[:, columns], self._share, fit_intercept=True)
+        loss = Poisson() if self._family == "poisson" else log_loss_for(self.n_responses + 1)
+        hessian = self.total_weight * Problem(design, loss, self._target, self._share, outputs).hessian(
+            scores
+        )
+        factor = damped_cholesky(penalize(hessian, np.zeros(width), outputs), 1e-15)
+        inverse = cho_solve((factor, False), np.eye(len(factor))).reshape(outputs, width, outputs, width)
+        if outputs > 1:  # A column's coefficients sum to zero over the classes.
+            inverse -= inverse.mean(axis=0)
+        return np.einsum("kikj->kij", inverse)
 
     def _solve(self, terms: Terms) -> GlmFit:
         return fit_glm(self._standard[:, self._independent(terms)], self._target, self._family, self._weight)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import block_diag, solve_triangular
 
 from wiggleroom._core.criteria import gaussian_log_likelihood
 from wiggleroom._core.types import Floats, Ints
@@ -135,6 +135,12 @@ class LeastSquaresFits(Fits):
         solution = np.linalg.lstsq(self._compressed[:, columns], self._compressed[:, -1], rcond=0)[0]
         coef[0, columns] = self._y_scale * solution
         return Coefficients(coef, np.array([self._y_center]))
+
+    def _standard_covariance(self, chosen: Subset, fitted: Coefficients, columns: Ints) -> Floats:
+        spare = self.n_rows - chosen.rank - 1
+        variance = chosen.deviance / spare if spare > 0 else math.nan
+        root = np.linalg.pinv(self._compressed[:, columns], rcond=0)
+        return variance / self.total_weight * block_diag(1.0, root @ root.T)[None]
 
     def _deviance(self, share: Floats) -> Floats:
         return np.where(share > self._tiny, share * self._unit, 0.0)

@@ -1,0 +1,268 @@
+"""Linear and generalized linear models from a formula, fitted by statsmodels."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from wiggleroom._core.data import Dataset, check_data
+from wiggleroom._core.negative_binomial import estimate_theta
+from wiggleroom._core.options import check_choice, import_extra
+from wiggleroom._core.types import Features, Floats
+from wiggleroom._estimators.coding import find_columns, read_numbers, read_table
+from wiggleroom._estimators.distributions import FAMILIES, check_family
+from wiggleroom._estimators.formula_columns import AllColumns, independent_columns
+
+# Each link's class in statsmodels.
+_MEAN_LINKS = {"identity": "Identity", "log": "Log", "inverse": "InversePower", "sqrt": "Sqrt"}
+_CLASS_LINKS = {"logit": "Logit", "probit": "Probit", "cloglog": "CLogLog", "cauchit": "Cauchy"}
+_THETA_ROUNDS = 25
+
+
+class FormulaModel(BaseEstimator):
+    """What the regressor and the classifier share."""
+
+    formula: str | None
+
+    def fit(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn the formula's bases and levels, and fit by maximum likelihood.
+
+        Weights are precisions for a Gaussian model, and otherwise frequencies. Rows of weight 0 are dropped.
+        """
+        import_extra("statsmodels", extra="statsmodels", purpose=type(self).__name__)
+        from wiggleroom._estimators.formula_terms import FormulaTerms
+
+        table = read_table(X)
+        validate_data(self, X, y, skip_check_array=True)
+        classify = isinstance(self, ClassifierMixin)
+        data = check_data(
+            self._frame(table), column_or_1d(y, warn=True), classify=classify, sample_weight=sample_weight
+        )
+        self._exposure = self._find_exposure(list(data.X))
+        self._terms: FormulaTerms | AllColumns
+        if self.formula is None:
+            self._terms = AllColumns.learn(data.X.drop(columns=self._exposure), data.weight_or_ones)
+        else:
+            self._terms = FormulaTerms.learn(self.formula, data.X, data.weight_or_ones)
+        matrix = self._terms.matrix(data.X)
+        self._kept = independent_columns(matrix)
+        design = pd.DataFrame(matrix[:, self._kept], columns=np.array(self._terms.names)[self._kept])
+        self.results_ = self._fit_design(design, data)
+        if not getattr(self.results_, "converged", True):
+            message = "statsmodels stopped before it converged. Try the default link, or fewer terms."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def _fit_design(self, design: pd.DataFrame, data: Dataset) -> Any:
+        raise NotImplementedError
+
+    def _find_exposure(self, names: list[str]) -> list[str]:
+        """The name of the exposure's column, if there is one."""
+        return []
+
+    def _has_intercept(self) -> bool:
+        """Read from the formula, so it needs no fit."""
+        if self.formula is None:
+            return True
+        from wiggleroom._estimators.formula_terms import parse
+
+        return "1" in map(str, parse(self.formula))
+
+    def _frame(self, table: Any) -> pd.DataFrame:
+        numbered = [f"x{position}" for position in range(self.n_features_in_)]
+        return pd.DataFrame(table).set_axis(getattr(self, "feature_names_in_", numbered), axis=1)
+
+    def _exposure_of(self, frame: pd.DataFrame) -> dict[str, Floats]:
+        """As a keyword argument for statsmodels."""
+        if not self._exposure:
+            return {}
+        (name,) = self._exposure
+        if (values := read_numbers(frame[name], name)).min() <= 0:
+            raise ValueError(
+                f"The exposure {name!r} must be above 0; got {values.min():g} at position {values.argmin()}."
+            )
+        return {"exposure": values}
+
+    def _mean(self, X: Features) -> Floats:
+        check_is_fitted(self, "results_")
+        table = read_table(X)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        frame = self._frame(table)
+        return self.results_.predict(self._terms.matrix(frame)[:, self._kept], **self._exposure_of(frame))
+
+
+class FormulaRegressor(RegressorMixin, FormulaModel):
+    """R's ``lm``, ``glm`` and ``glm.nb`` as a scikit-learn regressor. It needs the statsmodels extra.
+
+    It has exact df and leave-one-out from one fit. A column that repeats earlier ones is left out, as in R.
+
+    Parameters
+    ----------
+    formula : str, optional
+        A right-hand side in formulaic's syntax, such as ``"np.log(girth) + C(site) + bs(age, df=4)"``. An
+        array's columns are ``x0``, ``x1`` and so on. By default, every column but the exposure. A formula
+        is run as Python code, so never take one from a source that you do not trust.
+    family : {"gaussian", "poisson", "gamma", "negative_binomial"}, default="gaussian"
+        The negative binomial's theta is fitted by maximum likelihood. It is ``1 / results_.family.alpha``.
+    link : {"identity", "log", "inverse", "sqrt"}, optional
+        By default the identity for the Gaussian, and otherwise the log.
+    exposure : str or int, optional
+        A column of X that multiplies the mean: R's ``offset(log(exposure))``. It needs the log link.
+
+    Attributes
+    ----------
+    results_ : statsmodels results
+        With ``summary()``, ``params``, ``conf_int()`` and the rest.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from wiggleroom import FormulaRegressor
+    >>> X = pd.DataFrame({"site": ["a", "a", "b", "b"], "years": [1, 2, 2, 3]})
+    >>> model = FormulaRegressor("site", family="poisson", exposure="years").fit(X, [3, 3, 9, 11])
+    >>> model.results_.params.round(3).to_dict()
+    {'Intercept': 0.693, 'site[T.b]': 0.693}
+    """
+
+    def __init__(
+        self,
+        formula: str | None = None,
+        *,
+        family: str = "gaussian",
+        link: str | None = None,
+        exposure: str | int | None = None,
+    ) -> None:
+        self.formula = formula
+        self.family = family
+        self.link = link
+        self.exposure = exposure
+
+    def predict(self, X: Features) -> Floats:
+        """The expected y of each row, at its own exposure."""
+        return self._mean(X)
+
+    @property
+    def _link(self) -> str:
+        if self.link is not None:
+            return self.link
+        return "identity" if self.family == "gaussian" else "log"
+
+    @property
+    def _is_least_squares(self) -> bool:
+        return self.family == "gaussian" and self._link == "identity"
+
+    def _find_exposure(self, names: list[str]) -> list[str]:
+        if self.exposure is None:
+            return []
+        check_choice("family", self.family, FAMILIES)
+        if self._link != "log":
+            raise ValueError(f"An exposure multiplies the mean, so it needs link='log'; got {self._link!r}.")
+        return [names[position] for position in find_columns("exposure", [self.exposure], names)]
+
+    def _fit_design(self, design: pd.DataFrame, data: Dataset) -> Any:
+        from statsmodels.genmod import families
+        from statsmodels.regression.linear_model import OLS, WLS
+
+        check_family(self.family, data.target)
+        check_choice("link", self._link, _MEAN_LINKS)
+        if self._is_least_squares:
+            y = data.target
+            return (OLS(y, design) if data.weight is None else WLS(y, design, data.weight)).fit(method="qr")
+        link, exposure = getattr(families.links, _MEAN_LINKS[self._link])(), self._exposure_of(data.X)
+        if self.family == "gaussian":
+            return _fit_glm(design, data, families.Gaussian(link), var_weights=data.weight, **exposure)
+
+        def fit(family: Any, **options: Any) -> Any:
+            distribution = family(link, check_link=False, **options)
+            return _fit_glm(design, data, distribution, freq_weights=data.weight, **exposure)
+
+        results = fit(families.Gamma if self.family == "gamma" else families.Poisson)
+        if self.family != "negative_binomial":
+            return results
+        for _ in range(_THETA_ROUNDS):  # Theta and the means hardly affect each other, so few are needed.
+            means = results.mu
+            theta = estimate_theta(data.target, means, data.weight_or_ones)
+            results = fit(families.NegativeBinomial, alpha=1 / theta)
+            if np.allclose(results.mu, means, rtol=1e-7, atol=1e-7):
+                return results
+        results.converged = False
+        return results
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.family != "gaussian"
+        return tags
+
+
+class FormulaClassifier(ClassifierMixin, FormulaModel):
+    """R's ``glm(family = binomial)`` as a scikit-learn classifier of two classes.
+
+    Parameters
+    ----------
+    formula : str, optional
+        As in `FormulaRegressor`.
+    link : {"logit", "probit", "cloglog", "cauchit"}, default="logit"
+
+    Attributes
+    ----------
+    classes_ : ndarray
+    results_ : statsmodels results
+        They describe the probability of the second class.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from wiggleroom import FormulaClassifier
+    >>> X = pd.DataFrame({"dose": [1, 1, 1, 1, 4, 4, 4, 4]})
+    >>> model = FormulaClassifier("np.log(dose)").fit(X, [0, 0, 0, 1, 0, 1, 1, 1])
+    >>> model.predict_proba(pd.DataFrame({"dose": [2, 4]})).round(2).tolist()
+    [[0.5, 0.5], [0.25, 0.75]]
+    """
+
+    def __init__(self, formula: str | None = None, *, link: str = "logit") -> None:
+        self.formula = formula
+        self.link = link
+
+    def predict_proba(self, X: Features) -> Floats:
+        """The probability of each of `classes_`."""
+        second = self._mean(X)
+        return np.column_stack([1 - second, second])
+
+    def predict(self, X: Features) -> NDArray[Any]:
+        """The likelier class."""
+        positions = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[positions]
+
+    def _fit_design(self, design: pd.DataFrame, data: Dataset) -> Any:
+        from statsmodels.genmod import families
+
+        check_choice("link", self.link, _CLASS_LINKS)
+        if data.n_classes > 2:
+            raise ValueError(
+                f"Only binary classification is supported. y holds {data.n_classes} classes: use "
+                "LogisticRegression or AdditiveClassifier."
+            )
+        self.classes_ = np.asarray(data.classes)
+        link = getattr(families.links, _CLASS_LINKS[self.link])()
+        return _fit_glm(design, data, families.Binomial(link), freq_weights=data.weight)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
+def _fit_glm(design: pd.DataFrame, data: Dataset, family: Any, **options: Any) -> Any:
+    from statsmodels.genmod.generalized_linear_model import GLM
+    from statsmodels.tools.sm_exceptions import DomainWarning
+
+    with warnings.catch_warnings(action="ignore", category=DomainWarning):  # The link was asked for by name.
+        model = GLM(data.target, design, family, **options)
+    # Unlike the default, QR is not upset by columns of very different sizes.
+    return model.fit(wls_method="qr", atol=1e-10, rtol=1e-12)
