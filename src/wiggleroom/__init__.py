@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from wiggleroom._selection.compare import compare as compare
     from wiggleroom._selection.comparison import Comparison as Comparison
     from wiggleroom._selection.grid_search import GridSearch as GridSearch
+    from wiggleroom._selection.threshold import Threshold as Threshold
 
 __version__ = "0.1.0"
 
@@ -64,6 +65,7 @@ _HOMES = {
     "SmoothingSpline": "_estimators.smoothing_spline",
     "SubsetClassifier": "_estimators.subsets",
     "SubsetRegressor": "_estimators.subsets",
+    "Threshold": "_selection.threshold",
     "assess": "_measures.assess",
     "calibration": "_measures.calibration",
     "column_importance": "_measures.importance",

@@ -227,3 +227,43 @@ def test_a_doubt_about_the_rows_set_aside_is_shown(run, table):
     _, out, _ = run(table.assign(day=range(60)), "--target", "y", "--time", "day", "--test-size", "0.2", *FEW)
     assert "48 rows, with 12 more set aside" in out
     assert "the rows set aside [influential-row] One row (data row 60)" in prose(out)
+
+
+PREDICT = ["--predict", "table.csv", "--output", "out.csv"]
+
+
+def test_intervals_stand_beside_the_predictions(run, table):
+    status, _, _ = run(table, "--target", "y", *FEW, *PREDICT, "--interval", "0.8", "--blend")
+    written = pd.read_csv("out.csv")
+    assert status == 0 and list(written) == ["prediction", "lower", "upper"]
+    assert 0.75 < table["y"].between(written["lower"], written["upper"]).mean() < 0.95
+
+
+@pytest.mark.parametrize("labels, typed", [(("Bad", "Good"), "bad"), ((-1, 1), "-1"), ((0, 1), "0.0")])
+def test_a_threshold_decides_the_predictions(run, table, labels, typed):
+    table["y"] = np.where(table["y"] > 2, *labels)
+    arguments = ["--target", "y", "--models", "linear", "--no-df", "--positive", typed, "--miss-cost", "10"]
+    found = json.loads(run(table, *arguments, *PREDICT, "--json")[1])["threshold"]
+    written = pd.read_csv("out.csv")
+    assert found["positive"] == labels[0] and found["value"] < 0.5
+    assert (
+        (written["prediction"] == labels[0]) == (written[f"probability_{labels[0]}"] >= found["value"])
+    ).all()
+    assert f"catch {found['recall']:.0%}" in " ".join(run(table, *arguments)[1].split())
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        (["y", "--interval", "0.9"], "needs --predict"),
+        (["y", "--interval", "90", *PREDICT], "between 0 and 1"),
+        (["town", "--interval", "0.9", *PREDICT], "is for regression"),
+        (["y", "--positive", "1"], "two classes"),
+        (["town", "--positive", "east"], "'north' or 'south'"),
+        (["town", "--miss-cost", "5"], "needs --positive"),
+        (["town", "--positive", "north", "--miss-cost", "0"], "positive number"),
+    ],
+)
+def test_flags_for_predictions_are_checked_before_any_fit(run, table, arguments, message):
+    status, out, err = run(table, "--target", *arguments)
+    assert status != 0 and not out and message in " ".join(err.split())

@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from wiggleroom._core.files import write_whole
+from wiggleroom._selection.predictor import Predictor
 from wiggleroom._tables.output import check_outputs
 from wiggleroom._tables.predictions import read_new_rows, write_predictions
 
@@ -61,7 +62,7 @@ def test_predictions_stand_beside_the_columns_that_are_not_features(homes, load,
     problem, ids = load(homes), [f"{i:04}" for i in range(30)]
     model = fitted(LinearRegression(), problem)
     rows = read_new_rows(save(homes.assign(id=ids, prediction="old"), "new.csv"), problem)
-    write_predictions(tmp_path / "out.csv", rows, problem, model)
+    write_predictions(tmp_path / "out.csv", rows, Predictor(model=model))
     written = pd.read_csv(tmp_path / "out.csv", dtype={"id": str})
     assert (list(written), written.id.tolist()) == (["id", "prediction.1", "prediction"], ids)
     np.testing.assert_allclose(written.prediction, model.predict(problem.X), rtol=1e-14)
@@ -71,7 +72,7 @@ def test_formulas_stay_text(homes, load, save, tmp_path):
     problem = load(homes.assign(price=["=1+1", "@é"] * 15))
     model = fitted(LogisticRegression(), problem)
     rows = read_new_rows(save(homes.assign(**{"=x": ["-1+2", "-1.5"] * 15}), "new.csv"), problem)
-    write_predictions(tmp_path / "out.csv", rows, problem, model)
+    write_predictions(tmp_path / "out.csv", rows, Predictor(model=model))
     written = pd.read_csv(tmp_path / "out.csv")
     assert written["'=x"][:2].tolist() == ["'-1+2", "-1.5"]
     assert written.prediction.tolist() == ["'" + label for label in model.predict(problem.X)]

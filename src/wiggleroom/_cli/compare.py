@@ -28,6 +28,9 @@ def compare(
     predict: FileName = None,
     output: str | None = None,
     blend: Flag = False,
+    interval: float | None = None,
+    positive: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    miss_cost: float | None = None,
     json: Flag = False,
 ) -> None:
     """Rank the standard models on a table, and say which to pick and what error to expect.
@@ -64,6 +67,13 @@ def compare(
         The CSV file to write the predictions to.
     blend
         Use the blend of the models, not the single winner, for the predictions and the report's code.
+    interval
+        For regression: add the columns lower and upper to the predictions, to hold this share of new rows,
+        such as 0.9.
+    positive
+        For two classes: the one to detect. It is predicted from the probability that gives the best F1.
+    miss_cost
+        With --positive: seek the least cost instead, where a miss costs as much as this many false alarms.
     json
         Print one JSON object instead of the table.
     """
@@ -79,9 +89,16 @@ def compare(
         raise ValueError(f"--time-limit must be a number of seconds; got {time_limit:g}.")
     if jobs == 0:
         raise ValueError("--jobs must be at least 1, or -1 for all cores.")
+    if interval is not None and not 0 < interval < 1:
+        raise ValueError(f"--interval must be a share between 0 and 1, such as 0.9; got {interval:g}.")
+    if interval is not None and predict is None:
+        raise ValueError("--interval adds to the predictions, so it needs --predict NEW_FILE.")
+    if miss_cost is not None and (positive is None or not 0 < miss_cost < float("inf")):
+        raise ValueError("--miss-cost must be a positive number, and needs --positive LABEL.")
 
     from wiggleroom._cli.connection import connect
     from wiggleroom._cli.panel_run import model_names, run_panel
+    from wiggleroom._cli.predicting import check_interval, find_positive, predictor_of
     from wiggleroom._core.loss_options import read_loss
     from wiggleroom._parallel.progress import announce
     from wiggleroom._report.console import print_notes
@@ -93,7 +110,10 @@ def compare(
     names, likely_task = model_names(models), None if loss is None else read_loss(loss).task
     check_outputs([report, output], [inputs.file, predict])
     with nullcontext() if scheduler is None else connect(scheduler):
-        problem = inputs.load(likely_task, for_panel=True)
+        problem = inputs.load(likely_task or (None if interval is None else "regression"), for_panel=True)
+        label = None if positive is None else find_positive(positive, problem)
+        if interval is not None:
+            check_interval(problem)
         with announce("Reading the new rows"):
             new_rows = None if predict is None else read_new_rows(predict, problem)
         if new_rows is not None:
@@ -115,13 +135,14 @@ def compare(
                 jobs=-1 if scheduler and jobs is None else jobs,
             )
     uses = use_notes(problem.kinds)
-    model = comparison.best_model
-    if blend and comparison.blend is not None:
-        model = comparison.blend.model
-    elif blend:
+    threshold = None
+    if blend and comparison.blend is None:
+        blend = False
         uses.append("There is no blend of these models, so --blend uses the winner.")
     notes += uses
     try:  # Files come first, since printing ends the command if nobody is reading.
+        if label is not None:
+            threshold = comparison.tune_threshold(label, miss_cost=miss_cost, blend=blend)
         if report is not None:
             from wiggleroom._cli.origin import find_origin
             from wiggleroom._report.html import write_report
@@ -135,17 +156,20 @@ def compare(
                 notes=notes,
                 origin=origin,
                 blend=blend,
+                threshold=threshold,
             )
         if new_rows is not None and output is not None:
             with announce("Predicting"):
-                write_predictions(output, new_rows, problem, model)
+                write_predictions(
+                    output, new_rows, predictor_of(comparison, threshold, blend=blend), interval
+                )
     finally:
         afterwards = [doubt.message for doubt in comparison.diagnostics]
         print_notes(uses + afterwards)
         if json:
             n_rows = len(problem.y)
             print_comparison_json(
-                comparison, n_rows=n_rows, features=problem.features, notes=notes + afterwards
+                comparison, threshold, n_rows=n_rows, features=problem.features, notes=notes + afterwards
             )
         else:
-            print_comparison(comparison, source=problem.source, target=problem.target)
+            print_comparison(comparison, threshold, source=problem.source, target=problem.target)

@@ -16,6 +16,7 @@ from wiggleroom._report.charts import complexity_charts, tuning_charts
 from wiggleroom._report.code import Origin, winner_code
 from wiggleroom._report.wording import criterion_cells, criterion_scale, doubts_by_model, why_absent
 from wiggleroom._selection.comparison import Comparison
+from wiggleroom._selection.threshold import Threshold
 from wiggleroom._selection.verdict import verdict
 
 _TITLES = {"name": "Model", "df": "df", "training_error": "Training error", "error": "Test error"}
@@ -30,6 +31,7 @@ def write_report(
     notes: Sequence[str] = (),
     origin: Origin | None = None,
     blend: bool = False,
+    threshold: Threshold | None = None,
 ) -> None:
     """`source` and `target` name the file and its column, and `notes` say what was assumed in reading it."""
     templates = Environment(
@@ -52,7 +54,7 @@ def write_report(
         ranked_by="test error" if criterion == "error" else criterion_name(criterion),
         n_set_aside=comparison._training.n_set_aside,
         has_df=table["df"].notna().any(),
-        verdict=verdict(comparison),
+        verdict=verdict(comparison, threshold),
         charts=complexity_charts(comparison),
         rows=_rows(comparison, [doubt["code"] for doubt in doubts]),
         columns=columns,

@@ -10,10 +10,13 @@ from wiggleroom._core.rounding import df_text, number, with_spread
 from wiggleroom._report.console import WIDTH, print_json, print_lines, print_prose
 from wiggleroom._report.wording import criterion_cells, criterion_scale, doubts_by_model, why_absent
 from wiggleroom._selection.comparison import Comparison
+from wiggleroom._selection.threshold import Threshold
 from wiggleroom._selection.verdict import verdict
 
 
-def print_comparison(comparison: Comparison, *, source: str, target: str) -> None:
+def print_comparison(
+    comparison: Comparison, threshold: Threshold | None, *, source: str, target: str
+) -> None:
     """The ranked table, the verdict, and then the doubts that the table's marks point to."""
     doubts = doubts_by_model(comparison)
     marks = {code: chr(ord("a") + place) for place, code in enumerate(dict.fromkeys(d.code for d in doubts))}
@@ -28,7 +31,7 @@ def print_comparison(comparison: Comparison, *, source: str, target: str) -> Non
     if comparison.table["tied"].iloc[1:].any():
         print_prose("= cannot be told from the best")
     print()
-    for sentence in verdict(comparison):
+    for sentence in verdict(comparison, threshold):
         print_prose(sentence)
     if doubts:
         print("\nDoubts")
@@ -38,7 +41,12 @@ def print_comparison(comparison: Comparison, *, source: str, target: str) -> Non
 
 
 def print_comparison_json(
-    comparison: Comparison, *, n_rows: int, features: Mapping[str, str], notes: Sequence[str]
+    comparison: Comparison,
+    threshold: Threshold | None,
+    *,
+    n_rows: int,
+    features: Mapping[str, str],
+    notes: Sequence[str],
 ) -> None:
     selected, test, blend = comparison.selected_error, comparison.test_error, comparison.blend
     print_json(
@@ -62,6 +70,15 @@ def print_comparison_json(
                 "error": blend.error.value,
                 "error_se": blend.error.standard_error,
                 "error_interval": _interval(blend.error),
+            },
+            "threshold": threshold
+            and {
+                "positive": threshold.positive,
+                "miss_cost": threshold.miss_cost,
+                "value": threshold.value,
+                "precision": threshold.precision,
+                "recall": threshold.recall,
+                "confusion": threshold.confusion.to_dict("index"),
             },
             "notes": notes,
             "table": comparison.table.reset_index().to_dict("records"),

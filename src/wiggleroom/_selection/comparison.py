@@ -6,14 +6,19 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.results import Estimate, Result
-from wiggleroom._core.types import Model
+from wiggleroom._core.types import Features, Model
+from wiggleroom._core.uncertainty import check_level
 from wiggleroom._selection.blend import Blend
+from wiggleroom._selection.conformal import IntervalRule
 from wiggleroom._selection.held_out_rows import HeldOutRows
+from wiggleroom._selection.predictor import Predictor
+from wiggleroom._selection.threshold import Threshold, tune_threshold
 from wiggleroom._selection.verdict import verdict
 
 if TYPE_CHECKING:
@@ -104,6 +109,58 @@ class Comparison(Result):
         """The winner, fitted."""
         return self.models[self.best]
 
+    def predict_interval(self, X: Features, level: float = 0.9, *, blend: bool = False) -> pd.DataFrame:
+        """For each new row, the ``lower`` and ``upper`` limits of an interval about the winner's prediction.
+
+        A share `level` of new rows like the old ones fall within theirs. The intervals are conformal (Lei
+        et al. 2018), from the held-out residuals, and wider at the predictions where those were larger.
+        With `blend`, they are about the blend's prediction. For regression only.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_diabetes
+        >>> from sklearn.linear_model import LinearRegression
+        >>> from wiggleroom import compare
+        >>> X, y = load_diabetes(return_X_y=True)
+        >>> compare({"linear": LinearRegression()}, X[2:], y[2:]).predict_interval(X[:2]).round()
+           lower  upper
+        0  106.0  308.0
+        1   16.0  120.0
+        """
+        if self.task != "regression":
+            raise ValueError("predict_interval is for regression. For classes, use predict_proba.")
+        check_level(level)
+        return self._with_intervals(blend).predict(X, level)[["lower", "upper"]]
+
+    def tune_threshold(
+        self, positive: Any, *, miss_cost: float | None = None, blend: bool = False
+    ) -> Threshold:
+        """Find the probability from which the winner, or the blend, should predict one of two classes.
+
+        It is tuned on the held-out probabilities, with no further fit.
+
+        Parameters
+        ----------
+        positive : label
+            The class to detect, which is usually the rare one.
+        miss_cost : float, optional
+            Seek the least cost, where missing a positive row costs as much as this many false alarms.
+            Without it, seek the best F1.
+        blend : bool
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_diabetes
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> from wiggleroom import compare
+        >>> X, y = load_diabetes(return_X_y=True)
+        >>> comparison = compare({"logistic": LogisticRegression(C=10)}, X, y > 280)
+        >>> threshold = comparison.tune_threshold(True, miss_cost=10)
+        >>> round(threshold.value, 2), round(threshold.recall, 2)
+        (0.08, 0.7)
+        """
+        return tune_threshold(*self._held_out(blend), positive, miss_cost)
+
     def plot(self, ax: Any = None) -> "ComplexityDisplay":
         """Draw training and test error against degrees of freedom."""
         from wiggleroom.plots import ComplexityDisplay
@@ -115,6 +172,34 @@ class Comparison(Result):
         from wiggleroom._report.html import write_report
 
         write_report(path, self)
+
+    def _held_out(self, blend: bool) -> tuple[Model, NDArray[Any], HeldOutRows]:
+        """The winner or the blend, its held-out predictions, and the rows that those are for."""
+        rows, predictions = self._held_out_rows, self.held_out_predictions
+        if "_held_out_rows" not in vars(self):
+            raise ValueError(
+                "This comparison was saved by an earlier version, which kept no held-out predictions. It "
+                "must be run again."
+            )
+        if rows is None or predictions is None or self.best not in predictions:
+            raise ValueError(
+                f"This takes held-out predictions, which the method {self.table['method'].iloc[0]!r} did not "
+                "give. The comparison must be run again, with method='auto'."
+            )
+        if not blend:
+            return self.best_model, predictions[self.best][rows.data.rows], rows
+        if self.blend is None:
+            raise ValueError("There is no blend of these models. Drop blend=True to use the winner.")
+        parts = [share * predictions[name][rows.data.rows] for name, share in self.blend.weights.items()]
+        return self.blend.model, np.sum(parts, axis=0), rows
+
+    def _with_intervals(self, blend: bool) -> Predictor:
+        """For regression. It has no rule if a held-out prediction is not finite."""
+        model, held_out, rows = self._held_out(blend)
+        if not np.isfinite(held_out).all():
+            return Predictor(model=model)
+        rule = IntervalRule.fit(held_out, rows.data.target, rows.data.weight_or_ones)
+        return Predictor(model=model, interval_rule=rule)
 
     def _lines(self) -> list[tuple[str, str]]:
         lines = [("loss", self.loss), ("best", str(self.best))]

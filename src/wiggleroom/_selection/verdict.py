@@ -1,7 +1,9 @@
 """A comparison in a few plain sentences, the same in the terminal, in Python and on the page."""
 
+import shlex
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from wiggleroom._core.loss_options import loss_title
@@ -9,16 +11,19 @@ from wiggleroom._core.names import criterion_name, setting_text
 from wiggleroom._core.results import Estimate
 from wiggleroom._core.rounding import df_text, number, with_spread
 from wiggleroom._selection.familiar import LEVEL
+from wiggleroom._selection.threshold import Threshold
 
 if TYPE_CHECKING:
     from wiggleroom._selection.comparison import Comparison
 
 MIN_GAIN = 0.005  # A smaller share of the error is not worth several models.
+ALMOST_NEVER = 0.2  # A class is predicted less often than this share of the times that it occurs.
+MAX_NAMED = 3
 ONE_LESS = "1 - "  # How the title of a loss begins if it is made from a score, such as AUC.
 
 
-def verdict(comparison: "Comparison") -> list[str]:
-    """Which model won, which is the simplest that is as good, and what error to expect."""
+def verdict(comparison: "Comparison", threshold: Threshold | None = None) -> list[str]:
+    """Which model won, which is the simplest that is as good, what error to expect, and where to cut."""
     sentences = [
         _winner(comparison),
         _ties(comparison),
@@ -27,6 +32,7 @@ def verdict(comparison: "Comparison") -> list[str]:
         _heavy_tails(comparison),
         _blend(comparison),
         _test(comparison),
+        _rare_classes(comparison) if threshold is None else _threshold(threshold),
     ]
     return [sentence for sentence in sentences if sentence]
 
@@ -123,6 +129,49 @@ def _test(comparison: "Comparison") -> str:
     if (test := comparison.test_error) is None:
         return ""
     return f"On the rows set aside, the winner's {_measure(comparison)} is {_ranged(comparison, test)}."
+
+
+def _rare_classes(comparison: "Comparison") -> str:
+    rows, held_out = comparison._held_out_rows, (comparison.held_out_predictions or {}).get(comparison.best)
+    if rows is None or held_out is None or rows.data.classes is None:
+        return ""
+    data, classes, weight = rows.data, rows.data.classes, rows.data.weight_or_ones
+    own, has_proba = held_out[data.rows], held_out.ndim == 2
+    codes = own.argmax(axis=1) if has_proba else np.searchsorted(classes, own.astype(classes.dtype))
+    predicted, actual = (
+        np.bincount(each, weight, len(classes)) / weight.sum() for each in (codes, data.target)
+    )
+    rare = sorted(np.flatnonzero(predicted < ALMOST_NEVER * actual), key=lambda code: -actual[code])
+    if not rare:
+        return ""
+    labels = classes[rare].tolist()
+    names = [repr(label) for label in labels[:MAX_NAMED]]
+    if len(rare) > MAX_NAMED:
+        names.append(f"{len(rare) - MAX_NAMED} more")
+    found = (
+        f"The winner almost never predicts {_listed(names)}: for {predicted[rare].sum():.1%} of the rows, "
+        f"where the true share is {actual[rare].sum():.1%}."
+    )
+    if not has_proba:
+        return f"{found} To catch more, use a model that gives probabilities, or class weights."
+    if len(classes) > 2:
+        return f"{found} Go by the predicted probabilities, or compare one class against the rest."
+    return (
+        f"{found} To catch more, pass --positive {shlex.quote(str(labels[0]))}, with --miss-cost if you know "
+        f"how many false alarms a miss is worth. In Python, call tune_threshold({names[0]})."
+    )
+
+
+def _threshold(threshold: Threshold) -> str:
+    label, cost = repr(threshold.positive), threshold.miss_cost
+    aim = "For the best F1" if cost is None else f"If a miss costs {cost:g} false alarms"
+    advice = f"{aim}, predict {label} from a probability of {threshold.value:.3g}."
+    if np.isnan(threshold.precision):
+        return f"{advice} Expect hardly any row to reach that."
+    return (
+        f"{advice} On new rows, expect that to catch {threshold.recall:.0%} of the {label} rows (recall), "
+        f"and {threshold.precision:.0%} of its calls to be right (precision)."
+    )
 
 
 def _is_score(comparison: "Comparison") -> bool:

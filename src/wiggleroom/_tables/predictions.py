@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from wiggleroom._core.files import write_whole
-from wiggleroom._core.types import Model
+from wiggleroom._selection.predictor import Predictor
 from wiggleroom._tables.columns import ColumnReader
 from wiggleroom._tables.features import with_dates
 from wiggleroom._tables.files import read_table
@@ -80,18 +80,15 @@ def read_new_rows(path: str | Path, problem: Problem) -> NewRows:
     )
 
 
-def write_predictions(path: str | Path, new_rows: NewRows, problem: Problem, model: Model) -> None:
-    """Write the carried columns, `prediction`, and `probability_<class>` for a model that has them."""
-    results = {"prediction": pd.Series(model.predict(new_rows.X))}
-    if problem.task == "classification" and hasattr(model, "predict_proba"):
-        shares = model.predict_proba(new_rows.X).T
-        results |= {
-            f"probability_{label}": share for label, share in zip(model.classes_, shares, strict=True)
-        }
+def write_predictions(
+    path: str | Path, new_rows: NewRows, predictor: Predictor, level: float | None = None
+) -> None:
+    """Write the carried columns and then the predictor's, with intervals if given their `level`."""
+    results = predictor.predict(new_rows.X, level)
     # Our names come first here, so that it is a carried column that gives way in a clash.
-    names = unique_names([*results, *new_rows.carried])[len(results) :]
+    names = unique_names([*results, *new_rows.carried])[results.shape[1] :]
     carried = new_rows.carried.map(cell_text, na_action="ignore").set_axis(names, axis=1)
-    frame = carried.reset_index(drop=True).assign(**results).rename(columns=_inert)
+    frame = carried.reset_index(drop=True).join(results).rename(columns=_inert)
     for name in frame.select_dtypes(exclude="number"):
         frame[name] = frame[name].map(_inert, na_action="ignore")
     separator = "\t" if Path(path).suffix.lower() in (".tsv", ".tab") else ","
