@@ -20,6 +20,7 @@ from sklearn.preprocessing import (
     OneHotEncoder,
     OrdinalEncoder,
     PolynomialFeatures,
+    QuantileTransformer,
     StandardScaler,
 )
 from support import classification_data, codes, refit_left_out, regression_data
@@ -124,6 +125,15 @@ def test_a_few_rows_that_keep_a_level_are_refitted():
     error = prediction_error(model, X, y)
     assert error.method == "alo"
     np.testing.assert_allclose(error.pointwise, (refit_left_out(model, X, y) - y) ** 2)
+
+
+def test_the_extremes_of_normal_scores_are_refitted():
+    X = np.random.default_rng(1).normal(size=(60, 3))
+    y = X.sum(axis=1)
+    model = make_pipeline(QuantileTransformer(n_quantiles=50, output_distribution="normal"), Ridge())
+    error, real = prediction_error(model, X, y), (refit_left_out(model, X, y) - y) ** 2
+    assert error.method == "alo"
+    assert error.value == pytest.approx(real.mean(), rel=0.1)
 
 
 def test_many_rows_that_keep_a_level_mean_folds():

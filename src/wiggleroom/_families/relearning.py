@@ -12,17 +12,26 @@ from scipy import sparse
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import VarianceThreshold
 from sklearn.pipeline import FeatureUnion, Pipeline
-from sklearn.preprocessing import FunctionTransformer, KBinsDiscretizer, OneHotEncoder, OrdinalEncoder
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    KBinsDiscretizer,
+    OneHotEncoder,
+    OrdinalEncoder,
+    QuantileTransformer,
+)
 from sklearn.utils import _safe_indexing  # In scikit-learn's public API, despite its name.
 
 from wiggleroom._core.data import count_rows, take_rows
 from wiggleroom._core.design import as_frame
-from wiggleroom._core.types import Features, Ints, Mask, Model
+from wiggleroom._core.types import Features, Floats, Ints, Mask, Model
 from wiggleroom._families.base import Declined, declining, dense_matrix
 from wiggleroom._families.steps import is_elementwise, members
 
 # Leaving out any row moves others across the quantiles. In bins this full, they are too few to matter.
 MIN_ROWS_PER_BIN = 50
+# Normal scores put a column's extremes at ±5.2, and without one the next row takes its place. Among this
+# many rows, that hardly moves a fit.
+MIN_ROWS_FOR_NORMAL_SCORES = 1000
 
 
 def relearned_rows(steps: Sequence[Model], X: Features) -> Iterator[tuple[Model, Mask]]:
@@ -57,6 +66,8 @@ def _may_jump(step: Model) -> bool:
         return step.min_frequency is not None or step.max_categories is not None
     if type(step) is KBinsDiscretizer:
         return bool(step.strategy == "quantile")
+    if type(step) is QuantileTransformer:
+        return bool(step.output_distribution == "normal")
     if type(step) is VarianceThreshold:
         return bool(step.threshold > 0)
     return type(step) is OrdinalEncoder or any(map(_may_jump, members(step)))
@@ -77,8 +88,11 @@ def _within(step: Model, X: Features) -> Iterator[tuple[Model, Mask]]:
         yield step, np.full(count_rows(X), looks_across_rows(step.transform, X))
     elif type(step) is KBinsDiscretizer:
         yield step, np.full(count_rows(X), count_rows(X) < MIN_ROWS_PER_BIN * step.n_bins_.max())
+    elif type(step) is QuantileTransformer:
+        if count_rows(X) < MIN_ROWS_FOR_NORMAL_SCORES:
+            yield step, _sole_extremes(_as_numbers(X))
     elif type(step) is VarianceThreshold:
-        yield step, _keeps_a_column(step, X)
+        yield step, _keeps_a_column(step, _as_numbers(X))
     else:
         columns = (pd.factorize(column, use_na_sentinel=False)[0] for _, column in as_frame(X).items())
         yield step, np.any([_keeps_a_level(step, levels) for levels in columns], axis=0)
@@ -107,9 +121,18 @@ def _least_count(encoder: Model, n: int) -> float:
     return float(least if isinstance(least, Integral) else least * n)
 
 
-def _keeps_a_column(selector: Model, X: Features) -> Mask:
+def _as_numbers(X: Features) -> Floats:
+    return dense_matrix(X) if sparse.issparse(X) else np.asarray(X, dtype=np.float64)
+
+
+def _sole_extremes(X: Floats) -> Mask:
+    """The rows that alone hold the least or the greatest value of a column."""
+    at_ends = np.hstack([np.fmin.reduce(X) == X, np.fmax.reduce(X) == X])
+    return at_ends[:, at_ends.sum(axis=0) == 1].any(axis=1)
+
+
+def _keeps_a_column(selector: Model, X: Floats) -> Mask:
     """The rows without which a column's variance would cross the threshold."""
-    X = dense_matrix(X) if sparse.issparse(X) else np.asarray(X, dtype=np.float64)
     squares, n = (X - np.nanmean(X, axis=0)) ** 2, np.sum(~np.isnan(X), axis=0)
     others = np.maximum(n - 1, 1)
     variances = (np.nansum(squares, axis=0) - squares * n / others) / others
