@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn import metrics
 from sklearn.linear_model import GammaRegressor, LogisticRegression, Ridge
-from sklearn.model_selection import KFold, cross_val_predict, cross_val_score
-from support import classification_data, regression_data
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_val_score
+from support import classification_data, codes, regression_data
 
 import wiggleroom as wr
 
@@ -113,3 +113,17 @@ def test_r2_keeps_the_shortcut_and_a_loss_excludes_a_scorer():
     )
     with pytest.raises(ValueError, match="not both"):
         wr.compare({"ridge": Ridge()}, X, Y, scoring="r2", loss="squared")
+
+
+@pytest.mark.filterwarnings("ignore:Scoring failed", "ignore:One or more of the")
+@pytest.mark.parametrize("scoring", ["neg_mean_squared_log_error", "neg_root_mean_squared_log_error"])
+def test_a_scorer_that_refuses_one_setting_of_a_path_still_scores_the_others(scoring):
+    y, grid = np.exp(2 * X[:, 0]), {"alpha": [0.01, 1e4, 1e5]}
+    ours = wr.GridSearch(Ridge(), grid, scoring=scoring, cv=FOLDS).fit(X, y)
+    expected = GridSearchCV(Ridge(), grid, scoring=scoring, cv=FOLDS).fit(X, y).cv_results_["mean_test_score"]
+    assert np.isnan(expected).tolist() == [True, False, False]
+    np.testing.assert_allclose(ours.cv_results_["mean_test_score"], expected)
+    np.testing.assert_allclose(
+        ours.held_out_predictions_, cross_val_predict(ours.best_estimator_, X, y, cv=FOLDS)
+    )
+    assert "failed" in codes(ours.diagnostics_)

@@ -1,7 +1,7 @@
 """What a worker does with a task: fits a branch to a sample, by its path or else by real fits."""
 
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from copy import deepcopy
 from dataclasses import replace
@@ -87,17 +87,29 @@ def predict_rows(data: Dataset, task: Task) -> FitResult:
         )
     if not result.served:
         return result
-    models, scored = list(result.models.values()), {}
-    try:
+    every_model = list(result.models.values())
+
+    def score_sides(indices: Sequence[int]) -> dict[str, list[Floats]]:
+        models, scored = [every_model[index] for index in indices] if every_model else [], {}
         for side, each in rows.items():
             truth, name = Truth.of(data, slice(None) if each is None else each), _name(each)
-            values = score(task.losses, predicted[name], truth, models, queries[name])
+            chosen = predicted[name] if len(indices) == len(result.served) else predicted[name][indices]
+            values = score(task.losses, chosen, truth, models, queries[name])
             means = (loss.mean(found, truth) for loss, found in zip(task.losses, values, strict=True))
             scored[side] = values if side == "test" else list(means)
-    except Exception as error:  # A user's scorer may refuse one model and take the next.
-        return replace(
-            result, served=(), models={}, failures={**result.failures, **dict.fromkeys(result.served, error)}
-        )
+        return scored
+
+    try:
+        scored = score_sides(range(len(result.served)))
+    except Exception:  # A user's scorer may refuse one setting and take the next.
+        refused = _refusals(score_sides, result.served)
+        kept = [index for index, position in enumerate(result.served) if position not in refused]
+        scored = score_sides(kept) if kept else {}
+        served, failures = [result.served[index] for index in kept], {**result.failures, **refused}
+        result = replace(result, served=served, failures=failures, models={})
+        if not kept:
+            return result
+        predicted = {name: each[kept] for name, each in predicted.items()}
     return replace(
         result,
         predictions=predicted[_name(rows["test"])],
@@ -190,6 +202,17 @@ def require_outputs(predictions: Predictions, needs: Collection[Need], name: str
         raise ValueError(
             f"AUC needs predict_proba, or a decision_function fitted on every class, and {name} gave neither."
         )
+
+
+def _refusals(scoring: Callable[[list[int]], object], positions: Sequence[int]) -> dict[int, Exception]:
+    """What `scoring` raises for each of the settings, when it is given that one's index alone."""
+    refused = {}
+    for index, position in enumerate(positions):
+        try:
+            scoring([index])
+        except Exception as error:
+            refused[position] = error
+    return refused
 
 
 def _by_path(
