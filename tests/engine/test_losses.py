@@ -127,3 +127,19 @@ def test_a_scorer_that_refuses_one_setting_of_a_path_still_scores_the_others(sco
         ours.held_out_predictions_, cross_val_predict(ours.best_estimator_, X, y, cv=FOLDS)
     )
     assert "failed" in codes(ours.diagnostics_)
+
+
+def test_weights_are_never_dropped_from_a_score_in_silence():
+    def faulty(model, X, y, sample_weight=None):
+        return 0.0 if sample_weight is None else len(sample_weight.sum())
+
+    options = {"sample_weight": np.linspace(1, 2, len(Y)), "cv": FOLDS, "df": False}
+    with pytest.warns(UserWarning, match="takes no sample_weight"):
+        wr.compare({"ridge": Ridge()}, X, Y, scoring=by_the_model, **options)
+    with pytest.raises(ValueError, match="has no len"):
+        wr.compare({"ridge": Ridge()}, X, Y, scoring=faulty, **options)
+
+
+def test_a_constant_y_has_no_r2():
+    with pytest.raises(ValueError, match="y is constant"):
+        wr.compare({"ridge": Ridge()}, X, np.ones(len(X)), scoring="r2")

@@ -1,7 +1,7 @@
 """scikit-learn's scorers as losses, so that a search can score a whole path without its estimators."""
 
+import warnings
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,6 +67,8 @@ class _Unexplained(BaseLoss):
     name, title = "r2", "1 - r2"
 
     def __init__(self, variance: float) -> None:
+        if not variance > 0:
+            raise ValueError("y is constant, so it has no R². Use loss='squared'.")
         self._variance = variance
 
     def __call__(self, predictions: Predictions, truth: Truth) -> Floats:
@@ -90,8 +92,13 @@ class _Scored(BaseLoss):
     def of_model(self, model: Model, X: Features, truth: Truth) -> float:
         y = truth.decode(truth.target) if self._series is None else self._series.iloc[truth.rows]
         if truth.weight is not None:
-            with suppress(TypeError):  # It takes no weights, so GridSearchCV would score without them too.
+            try:
                 return self._top - float(self._scorer(model, X, y, sample_weight=truth.weight))
+            except TypeError as error:
+                if "sample_weight" not in str(error):
+                    raise
+            # GridSearchCV, too, warns and goes on.
+            warnings.warn("The scorer takes no sample_weight, so its scores are unweighted.", stacklevel=1)
         return self._top - float(self._scorer(model, X, y))
 
     def bounds(self, n_classes: int) -> None:
