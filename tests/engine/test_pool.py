@@ -173,6 +173,12 @@ def test_there_is_always_an_answer(own_clock):
     assert "time-limit" in codes(comparison.table.loc["slow", "diagnostics"])
 
 
+def test_a_model_whose_loss_is_undefined_is_no_answer(own_clock):
+    models = {"ridge": Ridge(), "tree": DecisionTreeRegressor(max_depth=1)}
+    comparison = wr.compare(models, X, np.exp(2 * X[:, 0]), loss="poisson", cv=2, time_limit=0)
+    assert list(comparison.models) == ["tree"]
+
+
 def test_ample_time_changes_nothing():
     models = {"tree": (DecisionTreeRegressor(), {"max_depth": [1, 2]}), "ridge": Ridge()}
     limited, free = (wr.compare(models, X, Y, time_limit=limit, noise_variance=1) for limit in (1e6, None))

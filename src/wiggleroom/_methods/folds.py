@@ -119,9 +119,22 @@ def _while_in_time(
         scored = yield from fit_folds([branch], setup, losses, folds, label)
     except OutOfTime as failure:
         return [(0, FitResult(failures=dict.fromkeys(branch.positions, failure)))]
-    if setup.criterion == "error" and all(result.served for _, result in scored):
+    if setup.criterion == "error" and _has_an_error([result for _, result in scored], losses[0]):
         yield from result_in_hand()
     return scored
+
+
+def _has_an_error(results: Sequence[FitResult], deciding: BaseLoss) -> bool:
+    """Whether some setting has one, from these results of one branch. No loss may be undefined for it."""
+    if not all(result.served for result in results):
+        return False
+    scored = [
+        set(np.array(each.served)[~np.isnan(each.losses[0]).reshape(len(each.served), -1).any(axis=1)])
+        for each in results
+    ]
+    if not deciding.per_row:  # A fold on which no setting has a value is left out.
+        scored = [positions for positions in scored if positions]
+    return bool(scored and set.intersection(*scored))
 
 
 def _by_fold(
