@@ -1,6 +1,7 @@
 import threading
 import time
 import tracemalloc
+import weakref
 from collections import Counter
 
 import numpy as np
@@ -83,6 +84,24 @@ def test_steps_that_differ_only_in_a_closure_are_not_shared():
 def test_a_step_that_sees_y_is_fitted_again_for_each_redrawn_y():
     wr.degrees_of_freedom(make_pipeline(Counted(), Ridge()), X, Y, n_resamples=5, noise_variance=1)
     assert FITS == {1: 5}
+
+
+def test_no_fitted_step_outlives_the_call():
+    fitted = weakref.WeakSet()
+
+    class Watched(Counted):
+        def fit(self, X, y):
+            fitted.add(self)
+            return super().fit(X, y)
+
+    model = make_pipeline(Watched(), SVR())
+    wr.GridSearch(model, {"svr__C": [1, 2]}, scoring="neg_max_error", refit=False).fit(X, Y)
+    assert FITS and not fitted
+
+
+def test_a_search_refuses_to_dispatch_nothing():
+    with pytest.raises(ValueError, match="pre_dispatch"):
+        wr.GridSearch(SVR(), {"C": [1, 2]}, pre_dispatch=0).fit(X, Y)
 
 
 def test_the_fits_of_different_candidates_run_side_by_side():

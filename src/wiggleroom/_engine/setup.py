@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, TypeVar
@@ -56,6 +56,8 @@ class Setup:
         Whether fitted steps are worth keeping, because others will want them later.
     file_rows
         If the input came from a file, each row's number there.
+    call
+        Names the call. Unlike `key`, it stays the same in a changed copy.
     """
 
     data: Dataset
@@ -75,6 +77,7 @@ class Setup:
     scores_training_rows: bool = False
     keeps_steps: bool = False
     file_rows: Ints | None = None
+    call: str = field(default_factory=lambda: uuid4().hex)
 
     @classmethod
     def check(
@@ -124,7 +127,7 @@ class Setup:
         try:
             return scheduler.run(plan, self.runner, self.deadline)
         finally:
-            forget_steps(self.key)
+            forget_steps(self.call)
 
     @property
     def leaves_out_rows(self) -> bool:
@@ -154,7 +157,7 @@ class Setup:
 
     @cached_property
     def key(self) -> str:
-        """Tells this call's rows from any other's, also in a worker."""
+        """Tells this setup's rows from any other's, also in a worker."""
         return uuid4().hex
 
     @cached_property

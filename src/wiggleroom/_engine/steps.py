@@ -32,6 +32,7 @@ class SampleKey:
     """Names the sample that steps are fitted to. Unless `is_kept`, they go when another sample comes."""
 
     call: str
+    setup: str
     rows: int | None
     target: int | None
     is_kept: bool = field(compare=False)
@@ -88,10 +89,10 @@ def fit_steps(steps: Sequence[Model], keys: Sequence[bytes], data: Dataset, samp
     return _fetch(steps, keys, data, sample)
 
 
-def forget_steps(call: str) -> None:
-    """Free what this process holds of one call."""
+def forget_steps(owner: str) -> None:
+    """Free what this process holds of one call, or of one of its setups."""
     with _lock:
-        for key in [key for key in _entries if key[0].call == call]:
+        for key in [key for key in _entries if owner in (key[0].call, key[0].setup)]:
             del _entries[key]
 
 

@@ -174,7 +174,8 @@ def fit_all(
 def _sample_key(task: Task, setup: Setup) -> SampleKey:
     sees_new_y = task.target is not None and task.branch.anatomy.learns == Learns.TARGET
     return SampleKey(
-        call=setup.key,
+        call=setup.call,
+        setup=setup.key,
         rows=None if task.fold is None else task.fold.key,
         target=hash(task.target.tobytes()) if task.target is not None and sees_new_y else None,
         is_kept=setup.keeps_steps and not (task.is_one_off or sees_new_y),

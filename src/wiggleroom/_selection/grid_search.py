@@ -196,6 +196,8 @@ class GridSearch(CallbackSupportMixin, Delegating):
         refuse_formula(self.estimator)
         check_choice("criterion", self.criterion, CHOICES)
         check_method(self.method, self.cv)
+        if isinstance(self.pre_dispatch, Integral) and self.pre_dispatch < 1:
+            raise ValueError(f"pre_dispatch must be at least 1; got {self.pre_dispatch}.")
         if not (self.error_score == "raise" or isinstance(self.error_score, Real)):
             raise ValueError(f"error_score must be 'raise' or a number; got {self.error_score!r}.")
         if self.criterion != "error":
