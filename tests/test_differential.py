@@ -114,7 +114,9 @@ def test_a_one_fit_estimate_is_near_real_leave_one_out(seed):
     if found.method == "kfold":
         assert not found.exact
         return
-    expected, standard_error = real_leave_one_out(model, case)
+    # A small forest's real error varies with its seed by a standard error or more, so several are pooled.
+    models = [reseeded(model, each) for each in range(3)] if found.method == "oob" else [model]
+    expected, standard_error = np.mean([real_leave_one_out(each, case) for each in models], axis=0)
     message = (
         f"{found.value:.5g} ({found.method}) for {expected:.5g} ± {standard_error:.2g}: {model[-1]} {case}"
     )
@@ -124,6 +126,13 @@ def test_a_one_fit_estimate_is_near_real_leave_one_out(seed):
         assert abs(found.value - expected) <= max(0.1 * expected, standard_error, found.standard_error), (
             message
         )
+
+
+def reseeded(model, seed):
+    """A copy whose last step has this seed."""
+    model = clone(model)
+    getattr(model[-1], "regressor", model[-1]).set_params(random_state=seed)
+    return model
 
 
 def unknown(model):

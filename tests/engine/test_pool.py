@@ -117,6 +117,7 @@ def test_the_fits_of_different_candidates_run_side_by_side():
     assert len(comparison.models) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "measure",
     [
