@@ -9,6 +9,7 @@ import pytest
 from joblib import parallel_config
 from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
 from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
@@ -194,9 +195,10 @@ def test_there_is_always_an_answer(own_clock):
 
 
 def test_a_model_whose_loss_is_undefined_is_no_answer(own_clock):
-    models = {"ridge": Ridge(), "tree": DecisionTreeRegressor(max_depth=1)}
+    models = {"ridge": Ridge(), "forest": RandomForestRegressor(2)}
     comparison = wr.compare(models, X, np.exp(2 * X[:, 0]), loss="poisson", cv=2, time_limit=0)
-    assert list(comparison.models) == ["tree"]
+    assert list(comparison.models) == ["forest"]
+    assert codes(comparison.table.loc["ridge", "diagnostics"]) == {"failed"}
 
 
 def test_ample_time_changes_nothing():

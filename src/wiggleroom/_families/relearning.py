@@ -128,7 +128,7 @@ def _as_numbers(X: Features) -> Floats:
 def _sole_extremes(X: Floats) -> Mask:
     """The rows that alone hold the least or the greatest value of a column."""
     at_ends = np.hstack([np.fmin.reduce(X) == X, np.fmax.reduce(X) == X])
-    return at_ends[:, at_ends.sum(axis=0) == 1].any(axis=1)
+    return np.count_nonzero(at_ends[:, at_ends.sum(axis=0) == 1], axis=1) > 0
 
 
 def _keeps_a_column(selector: Model, X: Floats) -> Mask:
