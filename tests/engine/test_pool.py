@@ -5,11 +5,11 @@ import weakref
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 from joblib import parallel_config
 from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
 from sklearn.dummy import DummyRegressor
-from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
@@ -72,6 +72,25 @@ def test_a_model_that_overwrites_its_input_spoils_nothing_shared():
     assert FITS == {1: 3, 3: 3}
     theirs = GridSearchCV(model, grid, cv=KFold(3)).fit(X, Y)
     np.testing.assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"])
+
+
+def add_columns_in_place(frame):
+    frame["a"] = 2 * frame["a"]
+    frame["square"] = frame["b"] ** 2
+    return frame
+
+
+@pytest.mark.parametrize("last", [Ridge(50), SVR()], ids=["formula", "refits"])
+def test_a_step_that_sets_columns_in_place_changes_nothing_for_the_others(last):
+    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1]})
+
+    def errors(function):
+        models = {"step": make_pipeline(FunctionTransformer(function), last), "plain": Ridge()}
+        return wr.compare(models, frame, Y, df=False).table[["error", "training_error", "method"]]
+
+    expected = errors(lambda frame: add_columns_in_place(frame.copy()))
+    pd.testing.assert_frame_equal(errors(add_columns_in_place), expected)
+    assert frame.equals(pd.DataFrame({"a": X[:, 0], "b": X[:, 1]}))
 
 
 def test_steps_that_differ_only_in_a_closure_are_not_shared():
@@ -194,11 +213,14 @@ def test_there_is_always_an_answer(own_clock):
     assert "time-limit" in codes(comparison.table.loc["slow", "diagnostics"])
 
 
-def test_a_model_whose_loss_is_undefined_is_no_answer(own_clock):
-    models = {"ridge": Ridge(), "forest": RandomForestRegressor(2)}
-    comparison = wr.compare(models, X, np.exp(2 * X[:, 0]), loss="poisson", cv=2, time_limit=0)
-    assert list(comparison.models) == ["forest"]
-    assert codes(comparison.table.loc["ridge", "diagnostics"]) == {"failed"}
+def test_a_setting_whose_loss_is_undefined_is_no_answer(own_clock):
+    class Constant(Slow):
+        def predict(self, X):
+            return np.full(len(X), self.minutes - 1.5)
+
+    models = {"constant": (Constant(), {"minutes": [1, 2, 3]})}
+    comparison = wr.compare(models, X, np.abs(Y), loss="poisson", cv=2, time_limit=0)
+    assert comparison.best_model.minutes == 2
 
 
 def test_ample_time_changes_nothing():

@@ -95,6 +95,11 @@ def take_rows(X: Features, rows: Ints) -> Features:
     return [X[row] for row in rows] if frame is X else frame[rows].to_native()
 
 
+def own_frame(X: Features) -> Features:
+    """X for a user's code, which may set a frame's columns in place. No values are copied."""
+    return X.copy(deep=False) if isinstance(X, pd.DataFrame) else X
+
+
 def check_data(
     X: Features,
     y: ArrayLike,

@@ -20,7 +20,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from wiggleroom._core.data import Dataset
+from wiggleroom._core.data import Dataset, own_frame
 from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.routing import declines_weights, keywords_for, needs_routing, requested
 from wiggleroom._core.types import Floats, Model
@@ -194,7 +194,8 @@ def fit_in_place(model: Model, data: Dataset, **options: Any) -> tuple[Diagnosti
     """Fit `model`, which must be a copy of ours, and give the doubts that its solver raised."""
     arguments, by_step_name = fit_arguments(model, data.weight, data.groups)
     with solver_diagnostics() as diagnostics, without_routing(by_step_name):
-        model.fit(data.X, data.y.copy(), **arguments, **options)  # Centering y in place is an easy slip.
+        # Centering y in place is an easy slip.
+        model.fit(own_frame(data.X), data.y.copy(), **arguments, **options)
     return tuple(diagnostics)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from wiggleroom._core.data import Dataset, count_rows, take_rows
+from wiggleroom._core.data import Dataset, count_rows, own_frame, take_rows
 from wiggleroom._core.diagnostics import Diagnostic, merge
 from wiggleroom._core.fitting import fit_in_place, last_step, solver_diagnostics
 from wiggleroom._core.losses import BaseLoss, Need, Truth
@@ -154,7 +154,7 @@ def score(
 ) -> list[Floats]:
     """Each loss's values. `models` and X are only for a loss that needs the models themselves."""
     return [
-        np.array([loss.of_model(model, X, truth) for model in models])
+        np.array([loss.of_model(model, own_frame(X), truth) for model in models])
         if loss.needs == "model"
         else loss(predictions, truth)
         for loss in losses
@@ -170,7 +170,7 @@ def predict_model(
     needs: Collection[Need],
 ) -> Predictions:
     """What one fitted model, which saw the `known` labels, predicts in terms of `classes`."""
-    name, values = type(last_step(model)).__name__, np.asarray(model.predict(X))
+    name, values = type(last_step(model)).__name__, np.asarray(model.predict(own_frame(X)))
     if values.size != (n := count_rows(X)):
         raise ValueError(f"{name}.predict gave shape {values.shape} for {n} rows; one value a row is needed.")
     if classes is None or known is None:
@@ -182,7 +182,7 @@ def predict_model(
     def output(method: str) -> Floats | None:
         if not hasattr(model, method):
             return None
-        columns = np.asarray(getattr(model, method)(X), dtype=np.float64)
+        columns = np.asarray(getattr(model, method)(own_frame(X)), dtype=np.float64)
         if columns.ndim == 2 and columns.shape[1] == len(known):
             columns = columns[:, np.argsort(getattr(model, "classes_", known))]
         return columns[None]

@@ -17,7 +17,7 @@ import cloudpickle
 from scipy import sparse
 from sklearn.base import clone
 
-from wiggleroom._core.data import Dataset, count_rows
+from wiggleroom._core.data import Dataset, count_rows, own_frame
 from wiggleroom._core.design import count_columns
 from wiggleroom._core.diagnostics import Diagnostic, merge
 from wiggleroom._core.fitting import solver_diagnostics
@@ -53,7 +53,7 @@ class FittedSteps:
             return X
         if name not in self._outputs:
             for step in self.steps:
-                X = step.transform(X)
+                X = step.transform(own_frame(X))
             self._outputs[name] = X
         return self._outputs[name]
 

@@ -11,7 +11,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import Pipeline
 
-from wiggleroom._core.data import Dataset, check_features, count_rows
+from wiggleroom._core.data import Dataset, check_features, count_rows, own_frame
 from wiggleroom._core.design import count_columns
 from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.fitting import weight_keyword
@@ -100,8 +100,9 @@ def fit_step(step: Model, data: Dataset) -> Features:
     """Fit a transformer in place, as a pipeline would, and return what it makes of the rows."""
     metadata, y = {"sample_weight": data.weight, "groups": data.groups}, data.y.copy()
     if hasattr(step, "fit_transform"):
-        return step.fit_transform(data.X, y, **keywords_for(step, "fit_transform", metadata))
-    return step.fit(data.X, y, **keywords_for(step, "fit", metadata)).transform(data.X)
+        return step.fit_transform(own_frame(data.X), y, **keywords_for(step, "fit_transform", metadata))
+    X = own_frame(data.X)
+    return step.fit(X, y, **keywords_for(step, "fit", metadata)).transform(X)
 
 
 def _is_active(step: Model) -> bool:
@@ -173,7 +174,7 @@ class Head:
     def transform(self, X: Features) -> Features:
         with declining():
             for transformer in self._transformers:
-                X = transformer.transform(X)
+                X = transformer.transform(own_frame(X))
             X = check_features(X)
         if count_columns(X) != count_columns(self.data.X):
             raise Declined("an earlier step gave new rows another number of columns")

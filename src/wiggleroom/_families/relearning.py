@@ -21,7 +21,7 @@ from sklearn.preprocessing import (
 )
 from sklearn.utils import _safe_indexing  # In scikit-learn's public API, despite its name.
 
-from wiggleroom._core.data import count_rows, take_rows
+from wiggleroom._core.data import count_rows, own_frame, take_rows
 from wiggleroom._core.design import as_frame
 from wiggleroom._core.types import Features, Floats, Ints, Mask, Model
 from wiggleroom._families.base import Declined, declining, dense_matrix
@@ -43,7 +43,7 @@ def relearned_rows(steps: Sequence[Model], X: Features) -> Iterator[tuple[Model,
             return
         if step is not None and not isinstance(step, str):
             with declining():
-                X = step.transform(X)
+                X = step.transform(own_frame(X))
 
 
 def looks_across_rows(function: Callable[[Features], Features], X: Features) -> bool:
@@ -52,7 +52,7 @@ def looks_across_rows(function: Callable[[Features], Features], X: Features) -> 
     parts = [rows for rows in np.split(np.arange(n), sorted([1, n // 2, n - 1])) if rows.size]
     try:
         with declining():
-            whole = function(X)
+            whole = function(own_frame(X))
             pairs = [(take_rows(whole, rows), function(take_rows(X, rows))) for rows in parts]
     except Declined:
         return True
