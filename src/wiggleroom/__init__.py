@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from wiggleroom._selection.compare import compare as compare
     from wiggleroom._selection.comparison import Comparison as Comparison
     from wiggleroom._selection.grid_search import GridSearch as GridSearch
+    from wiggleroom._selection.randomized_search import RandomizedSearch as RandomizedSearch
     from wiggleroom._selection.threshold import Threshold as Threshold
 
 __version__ = "0.1.0"
@@ -62,6 +63,7 @@ _HOMES = {
     "LogisticClassifier": "_estimators.logistic",
     "Loss": "_core.loss_options",
     "PerceptronClassifier": "_estimators.perceptron",
+    "RandomizedSearch": "_selection.randomized_search",
     "SmoothingSpline": "_estimators.smoothing_spline",
     "SubsetClassifier": "_estimators.subsets",
     "SubsetRegressor": "_estimators.subsets",

@@ -71,7 +71,7 @@ def test_each_row_is_the_model_at_its_best_setting(comparison):
 def test_the_verdict(comparison):
     assert comparison.table.index[comparison.table["tied"]].sort_values().tolist() == ["linear", "ridge"]
     assert comparison.simplest == "ridge"
-    assert 1 <= comparison.selected_error.value / comparison.table["error"].min() < 1.05
+    assert 1.001 < comparison.selected_error.value / comparison.table["error"].min() < 1.05
     assert comparison.familiar["RMSE"] == pytest.approx(
         (comparison.selected_error.value**0.5, comparison.table.loc["mean", "error"] ** 0.5)
     )
@@ -225,6 +225,17 @@ def test_the_correction_never_flatters_the_winner(losses):
     assert matrix.means[winner] <= correct_for_picking(matrix, winner, matrix, 0) <= 20
     alone = matrix[[winner]]
     assert correct_for_picking(alone, 0, alone, 0) == matrix.means[winner]
+
+
+def test_the_correction_pays_for_a_pick_among_equals():
+    """Each of 200 settings has a true error of 1, and the best of them looks far better."""
+    found = []
+    for seed in range(20):
+        losses = np.random.default_rng(seed).exponential(size=(200, 100))
+        matrix = LossMatrix(losses=losses, columns=np.arange(100), weight=np.ones(100))
+        found.append([matrix.means.min(), correct_for_picking(matrix, int(matrix.means.argmin()), matrix, 0)])
+    own, corrected = np.mean(found, axis=0)
+    assert own < 0.8 and corrected == pytest.approx(1, abs=0.05)
 
 
 def messy_table(n=40):

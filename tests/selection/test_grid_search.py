@@ -115,7 +115,7 @@ def test_a_drop_in_for_grid_search_cv(name):
     assert type(ours.best_estimator_) is type(estimator)
     assert ours.score(X, y) == pytest.approx(theirs.score(X, y))
     public = {name for name in dir(theirs) if not name.startswith("_") and hasattr(theirs, name)}
-    assert {name for name in public if not hasattr(ours, name)} <= {"set_callbacks"}
+    assert not {name for name in public if not hasattr(ours, name)}
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -160,7 +160,8 @@ def test_the_method_follows_the_model_and_the_options():
         return search.method_, search.n_splits_, "shortcut-off" in codes(search.diagnostics_)
 
     assert method(Ridge(), ALPHAS, cv=4) == ("kfold", 4, True)
-    assert method(Ridge(), ALPHAS, scoring="neg_root_mean_squared_error") == ("kfold", 5, False)
+    assert method(Ridge(), ALPHAS, scoring="neg_root_mean_squared_error") == ("loo", 0, False)
+    assert method(Ridge(), ALPHAS, scoring="neg_median_absolute_error") == ("kfold", 5, False)
     assert method(SVR(), CS) == ("kfold", 5, False)
     assert method(PIPELINE, SWAPS[:2]) == ("alo", 0, False)
     assert method(PIPELINE, SWAPS) == ("kfold", 5, False)
@@ -175,20 +176,20 @@ def test_an_integer_cv_shuffles():
 
 
 @pytest.mark.parametrize(
-    "options",
+    ("options", "method"),
     [
-        {},
-        {"cv": 3},
-        {"cv": 3, "error_score": 5},
-        {"criterion": "aic"},
-        {"scoring": lambda m, X, y: m.score(X, y)},
+        ({}, "loo"),
+        ({"cv": 3}, "kfold"),
+        ({"cv": 3, "error_score": 5}, "kfold"),
+        ({"criterion": "aic"}, "aic"),
+        ({"scoring": lambda m, X, y: m.score(X, y)}, "kfold"),
     ],
 )
-def test_a_failing_setting_is_reported_and_ranked_last(options):
+def test_a_failing_setting_is_reported_and_ranked_last(options, method):
     search = wr.GridSearch(Ridge(), {"alpha": [-1, 1, 100]}, **options).fit(X, Y)
     assert search.cv_results_["rank_test_score"].tolist() == [3, 1, 2]
     assert any(doubt.code == "failed" and "alpha" in doubt.message for doubt in search.diagnostics_)
-    assert search.method_ == "loo" or options
+    assert search.method_ == method
 
 
 def test_failures_that_raise():

@@ -29,6 +29,7 @@ class FoldScores:
     folds: Sequence[Fold]
     test: Sequence[Floats]
     training: Sequence[Floats]
+    tried: Mask
     fit_seconds: Floats
     score_seconds: Floats
 
@@ -84,7 +85,14 @@ class Evaluation:
 
     @property
     def is_unfinished(self) -> bool:
-        return any(isinstance(failure, OutOfTime) for failure in self.failures.values())
+        return len(self.real_failures) < len(self.failures)
+
+    @property
+    def real_failures(self) -> dict[int, Exception]:
+        """Less the settings that time ran out on."""
+        return {
+            each: failure for each, failure in self.failures.items() if not isinstance(failure, OutOfTime)
+        }
 
     def matrix(self, loss: BaseLoss) -> LossMatrix | None:
         return self.matrices[self.losses.index(loss)] if loss in self.losses else None

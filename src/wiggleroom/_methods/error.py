@@ -85,7 +85,7 @@ def error_diagnostics(
             evaluation.common,
             () if evaluation.method == "training" else setup.duplicates,
             row_diagnostics(matrix, loss, setup),
-            _tipping_diagnostics(matrix, setup.data) if tips else (),
+            tipping_diagnostics(matrix, setup.data) if tips else (),
         )
     )
 
@@ -116,7 +116,8 @@ def held_out_array(evaluation: Evaluation, position: int, setup: Setup) -> NDArr
     return setup.by_input_row(labels.astype(float if labels.dtype.kind in "iuf" else object), rows)
 
 
-def _tipping_diagnostics(matrix: LossMatrix, data: Dataset) -> tuple[Diagnostic, ...]:
+def tipping_diagnostics(matrix: LossMatrix, data: Dataset) -> tuple[Diagnostic, ...]:
+    """On one setting's zero-one losses of left-out rows."""
     shares = np.bincount(data.target, data.weight_or_ones) / data.weight_or_ones.sum()
     if not matrix.means[0] - 2 * matrix.standard_errors[0] > 1 - shares.min():
         return ()

@@ -147,10 +147,12 @@ def _by_fold(
     shape = (n_settings, len(folds))
     test, training = np.full((2, len(losses), *shape), np.nan)
     fit_seconds, score_seconds = np.zeros((2, *shape))
+    was_tried = np.zeros(shape, dtype=bool)
     for number, result in scored:
         tried, truth = [*result.served, *result.failures], Truth.of(data, folds[number].test)
         fit_seconds[tried, number] += result.fit_seconds / max(len(tried), 1)
         score_seconds[tried, number] += result.score_seconds / max(len(tried), 1)
+        was_tried[tried, number] |= result.n_fits > 0
         for which, values in enumerate(result.losses):
             test[which, result.served, number] = losses[which].mean(values, truth)
         for which, means in enumerate(result.training):
@@ -159,6 +161,7 @@ def _by_fold(
         folds=folds,
         test=list(test),
         training=list(training),
+        tried=was_tried,
         fit_seconds=fit_seconds,
         score_seconds=score_seconds,
     )

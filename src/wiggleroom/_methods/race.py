@@ -4,13 +4,14 @@ Who stops depends on the losses alone, never on a clock, so results stay repeata
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.stats import t as student
 
 from wiggleroom._core.loss_matrix import LossMatrix
-from wiggleroom._core.losses import BaseLoss
+from wiggleroom._core.losses import BaseLoss, Truth
 from wiggleroom._core.splits import Fold, is_ordered
 from wiggleroom._core.types import Mask
 from wiggleroom._engine.candidate import Candidate
@@ -19,11 +20,13 @@ from wiggleroom._engine.scheduler import OutOfTime, Plan, result_in_hand
 from wiggleroom._engine.setup import Setup
 from wiggleroom._engine.task import FitResult
 from wiggleroom._methods.folds import Scored, fit_folds, pool_folds
+from wiggleroom._methods.heats import heats
 from wiggleroom._methods.held_out import after_attempt, folds_for, name_folds, try_shortcut
+from wiggleroom._parallel.isolation import recorded_warnings
 
 CONFIDENCE = 0.9938  # 2.5 standard errors, and more where they rest on few rows, groups or folds.
 MIN_ROWS_TO_TURN = 200  # On a smaller fold, a curve turns by chance.
-BRANCHES_AT_ONCE = 4  # Under a time limit, so that some settings are finished whenever it strikes.
+BLOCK_ROWS, MAX_BLOCKS = 40, 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,12 +156,13 @@ def race_settings(
     if isinstance(attempt, Evaluation):
         return attempt
     course, scored = Course.plan(setup, losses[0], rules), tuple[Scored, ...]()
-    for heat in _heats(candidate, setup):
-        entrant = Entrant(candidate=candidate, losses=losses, live=heat, scored=scored)
+    for heat in heats(candidate, setup):
+        live = frozenset(position for branch in heat for position in branch.positions)
+        entrant = Entrant(candidate=candidate, losses=losses, live=live, scored=scored)
         try:
             while entrant.live and entrant.n_legs < len(course.legs):
                 if entrant.n_legs:  # The settings of earlier heats are among the rivals.
-                    [behind] = clearly_behind([entrant.evaluation(course, setup).matrices[0]], rules)
+                    [behind] = clearly_behind([_standings(entrant, course, setup)], rules)
                     entrant = replace(entrant, live=survivors(entrant, behind, rules))
                 entrant = yield from run_leg(entrant, course, setup)
             scored = entrant.scored
@@ -173,10 +177,34 @@ def race_settings(
     return after_attempt(whole.evaluation(course, setup), attempt)
 
 
-def _heats(candidate: Candidate, setup: Setup) -> list[frozenset[int]]:
-    """The settings that race together: all, unless there is a time limit."""
-    branches = candidate.branches
-    size = max(BRANCHES_AT_ONCE, setup.n_workers)
-    starts = [0] if setup.deadline is None else [0, *range(1, len(branches), size)]
-    heats = (branches[start:end] for start, end in zip(starts, [*starts[1:], len(branches)], strict=True))
-    return [frozenset(position for branch in heat for position in branch.positions) for heat in heats]
+def _standings(entrant: Entrant, course: Course, setup: Setup) -> LossMatrix:
+    """The deciding loss on the folds run so far.
+
+    A loss with no value per row is taken on blocks of each fold's rows, since a few folds could tell nothing
+    apart. Blocks hold whole groups, or else each class in its share.
+    """
+    matrix, loss, data = entrant.evaluation(course, setup).matrices[0], entrant.losses[0], setup.data
+    if loss.per_row or loss.needs == "model":
+        return matrix
+    rivals, columns = np.isfinite(matrix.means), []
+    for number in course.so_far(entrant.n_legs):
+        rows = course.folds[number].test
+        units = (
+            np.argsort(np.argsort(data.target[rows], kind="stable"))
+            if data.groups is None
+            else data.groups[rows]
+        )
+        blocks = units % np.clip(len(rows) // BLOCK_ROWS, 1, MAX_BLOCKS)
+        for block in np.unique(blocks):
+            own, column = np.flatnonzero(blocks == block), np.full(len(rivals), np.nan)
+            for result in (result for scored, result in entrant.scored if scored == number):
+                kept = np.flatnonzero(rivals[list(result.served)])
+                if result.predictions is not None and kept.size:
+                    # A user's scorer may object to a block. That decides nothing, and is not their concern.
+                    with suppress(Exception), recorded_warnings():
+                        column[np.array(result.served)[kept]] = loss(
+                            result.predictions[kept][:, own], Truth.of(data, rows[own])
+                        )
+            if np.isfinite(column[rivals]).all():
+                columns.append(column)
+    return LossMatrix.of_folds(np.column_stack(columns)) if columns else matrix

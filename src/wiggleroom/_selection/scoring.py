@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import check_scoring, get_scorer, get_scorer_names
 from sklearn.utils.metaestimators import available_if
@@ -20,15 +21,27 @@ from wiggleroom._core.options import check_choice
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Model
 from wiggleroom._engine.candidate import Branch
+from wiggleroom._selection.pooled import PooledLoss, pooled_loss
 
 
 @dataclass(frozen=True)
 class Metric:
-    """A score is `top` less the mean loss, over the mean loss of the mean if it is `relative`, as R² is."""
+    """A score is `top` less the mean loss, over the mean loss of the mean if it is `relative`, as R² is.
+
+    `pooled` stands in for a loss that has no value per row, wherever single rows are left out.
+    """
 
     loss: BaseLoss
     top: float = 0.0
     relative: bool = False
+    pooled: PooledLoss | None = None
+
+    def when_pooled(self) -> "Metric":
+        return (
+            self
+            if self.pooled is None
+            else Metric(self.pooled, 0.0 if self.pooled.name.startswith("neg_") else 1.0)
+        )
 
     def scale(self, truth: Truth) -> float:
         if not self.relative:
@@ -155,7 +168,9 @@ def list_scorers(model: Model, scoring: Any) -> list[Any]:
     return [scorer for scorer in scorers if scorer is not None]
 
 
-def metric_for(scorer: Any, branches: list[Branch], classify: bool, y: Any = None) -> Metric | None:
+def metric_for(
+    scorer: Any, branches: list[Branch], classes: NDArray[Any] | None, y: Any = None
+) -> Metric | None:
     """None for a scorer that must be handed a real estimator. `y` is as the user gave it."""
     if scorer is None:
         names = {_own_scorer(branch) for branch in branches}
@@ -165,15 +180,14 @@ def metric_for(scorer: Any, branches: list[Branch], classify: bool, y: Any = Non
             with suppress(ValueError):  # A Tweedie power that no loss of ours has.
                 return Metric(read_loss(scorer.removeprefix(_EXPLAINED)), 1.0, relative=True)
             return None
-    # A user's own metric may count on y being a series, with its index.
-    series = y if isinstance(y, pd.Series) and not isinstance(scorer, str) else None
-    name = scorer if isinstance(scorer, str) else "score"
     if isinstance(scorer, str):
-        known = _FOR_CLASSIFIERS if classify else _FOR_REGRESSORS
+        known = _FOR_REGRESSORS if classes is None else _FOR_CLASSIFIERS
         if scorer in known:
             return known[scorer]
-        scorer = get_scorer(scorer)
-    return Metric(_Scored(scorer, name, 0, series)) if is_made_scorer(scorer) else None
+        return Metric(_Scored(get_scorer(scorer), scorer, 0, None), pooled=pooled_loss(scorer, classes))
+    # A user's own metric may count on y being a series, with its index.
+    series = y if isinstance(y, pd.Series) else None
+    return Metric(_Scored(scorer, "score", 0, series)) if is_made_scorer(scorer) else None
 
 
 def _own_scorer(branch: Branch) -> str | None:

@@ -4,6 +4,7 @@ from numbers import Number
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.stats import rankdata
 
 from wiggleroom._core.types import Floats, Setting
@@ -22,17 +23,28 @@ def format_results(
         results.setdefault(key, value)
         if key.startswith("std_test_"):
             name = key.removeprefix("std_test_")
-            results[f"rank_test_{name}"] = rankdata(shortfalls(scores, name), "min").astype(np.int32)
+            results[f"rank_test_{name}"] = _ranks(scores, name)
     results["df"] = df
     results["standard_error"] = scores.standard_errors.get(deciding or "", np.full(len(settings), np.nan))
     return results
 
 
 def shortfalls(scores: SearchScores, name: str) -> Floats:
-    """Negated mean scores, infinite for a setting that failed or has no score."""
+    """Negated mean scores, infinite for a setting that failed, stopped or has no score."""
     values = -scores.columns[f"mean_test_{name}"]
-    values[list(scores.evaluation.failures)] = np.nan
+    values[[*scores.evaluation.failures, *scores.evaluation.stopped]] = np.nan
     return np.where(np.isnan(values), np.inf, values)
+
+
+def _ranks(scores: SearchScores, name: str) -> NDArray[np.int32]:
+    """Settings that stopped follow all that finished: by their number of folds, and then by their score."""
+    values, stopped = shortfalls(scores, name), list(scores.evaluation.stopped)
+    tiers = np.where(values < np.inf, -np.inf, np.inf)
+    if stopped:
+        tiers[stopped] = -scores.columns["n_folds"][stopped]
+        values[stopped] = np.nan_to_num(-scores.columns[f"mean_test_{name}"][stopped], nan=np.inf)
+    order = rankdata(tiers, "dense") * (len(values) + 1) + rankdata(values, "dense")
+    return rankdata(order, "min").astype(np.int32)
 
 
 def _parameter_column(settings: list[Setting], name: str) -> np.ma.MaskedArray:

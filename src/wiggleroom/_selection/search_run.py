@@ -39,11 +39,11 @@ from wiggleroom._methods.df import estimate_df
 from wiggleroom._methods.error import error_diagnostics
 from wiggleroom._methods.paths import WEIGHTS_IGNORED, fit_diagnostics, fit_paths, refit
 from wiggleroom._selection.scoring import Metric, list_scorers, metric_for, name_scorers
+from wiggleroom._selection.search_refits import search_by_refits
 from wiggleroom._selection.search_scores import (
     SearchScores,
     search_by_criterion,
     search_by_metrics,
-    search_by_refits,
 )
 
 N_FOLDS = 5
@@ -105,7 +105,7 @@ class SearchRun:
         if self.measured is not None and self.metrics is not None and self.scored is not None:
             error_score = np.nan if search.error_score == "raise" else search.error_score
             return self.scored.run(
-                search_by_metrics(self.measured[0], self.scored, self.metrics, error_score)
+                search_by_metrics(self.measured[0], self.scored, self.metrics, error_score, races=self._races)
             )
         if search.method not in ("auto", "kfold"):
             raise ValueError(
@@ -127,6 +127,7 @@ class SearchRun:
     def with_df(self, df: Floats, positions: Sequence[int], paths: Paths, option: str) -> Floats:
         """`df`, with those of these settings estimated. `option` is what needs them."""
         (candidate, setup), df = self.require(option), df.copy()
+        setup = replace(setup, deadline=None)  # The pick depends on them.
         for position, found in setup.run(estimate_df(candidate, setup, positions, paths)).items():
             df[position] = found.value if isinstance(found, Estimate) else np.nan
         return df
@@ -155,6 +156,13 @@ class SearchRun:
         with solver_diagnostics() as found, without_routing(by_step_name):
             model.fit(self._X, *([] if self._y is None else [self._y]), **(self._routed.fit | arguments))
         return FitResult(models={position: model}, diagnostics={position: tuple(found)})
+
+    @property
+    def _races(self) -> bool:
+        """Only where one scorer's best is what is wanted, since no other is kept in the race."""
+        search, names = self._search, name_scorers(self._search.scoring)
+        has_one_aim = len(names) == 1 or (isinstance(search.refit, str) and search.refit in names)
+        return bool(search.race) and has_one_aim and not search.one_standard_error
 
     @cached_property
     def _kind(self) -> str | None:
@@ -191,12 +199,14 @@ class SearchRun:
             cv=self._cv,
             n_resamples=search.n_resamples,
             noise_variance=search.noise_variance,
+            time_limit=search.time_limit,
         )
         return Candidate.plan(self._model, self.seed, self._settings), replace(
             setup,
             runner=replace(setup.runner, pre_dispatch=search.pre_dispatch),
             n_folds=N_FOLDS,
             n_settings=len(self._settings),
+            keeps_steps=search.time_limit is not None,
             scores_training_rows=search.return_train_score,
         )
 
@@ -208,7 +218,7 @@ class SearchRun:
         for name, scorer in sorted(
             name_scorers(search.scoring).items(), key=lambda item: item[0] != search.refit
         ):
-            if (metric := metric_for(scorer, candidate.branches, setup.data.n_classes > 0, self._y)) is None:
+            if (metric := metric_for(scorer, candidate.branches, setup.data.classes, self._y)) is None:
                 return None
             metrics[name] = metric
         return metrics
@@ -253,7 +263,7 @@ class SearchRun:
             message = f"With this scorer and this model, sample_weight is used for {used}."
             known.append(replace(WEIGHTS_IGNORED, message=message))
         with without_routing(self._weight is not None and not self._routed.follows_requests):
-            return search_by_refits(plain, self._X, self._y, self._plain_params(), known)
+            return search_by_refits(plain, self._X, self._y, self._plain_params(), known, search.time_limit)
 
     def _plain_folds(self) -> list[Any]:
         if not (self._cv is None or isinstance(self._cv, Integral | str)):

@@ -1,33 +1,29 @@
-"""The three ways in which a search scores settings: by our measures, a criterion, or plain refits."""
+"""A search's scores, by our methods or by a criterion, in the terms of its scorers."""
 
 import time
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import get_scorer_names
-from sklearn.model_selection import GridSearchCV
 
 from wiggleroom._core.criteria import LIKELIHOOD_CRITERIA
 from wiggleroom._core.data import Dataset
-from wiggleroom._core.diagnostics import Diagnostic, merge
+from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.loss_matrix import LossMatrix
 from wiggleroom._core.losses import Truth
-from wiggleroom._core.types import Floats
+from wiggleroom._core.types import Floats, Mask
 from wiggleroom._engine.candidate import Candidate
-from wiggleroom._engine.evaluation import Evaluation, FoldScores
+from wiggleroom._engine.evaluation import LEAVES_OUT_ROWS, Evaluation, FoldScores
 from wiggleroom._engine.scheduler import Plan
 from wiggleroom._engine.setup import Setup
 from wiggleroom._methods.criteria import check_comparable
-from wiggleroom._methods.error import score_settings
 from wiggleroom._methods.ranking_criterion import why_no_criterion
 from wiggleroom._methods.training import score_training
-from wiggleroom._parallel.isolation import recorded_warnings
 from wiggleroom._selection.picking import akaike_weights
-from wiggleroom._selection.scoring import Metric, name_scorers
+from wiggleroom._selection.scoring import Metric
+from wiggleroom._selection.search_methods import score_for_search
 from wiggleroom._selection.tune import evaluate
 
 SHORTCUT_OFF = Diagnostic(
@@ -58,16 +54,17 @@ class SearchScores:
 
 
 def search_by_metrics(
-    candidate: Candidate, setup: Setup, metrics: Mapping[str, Metric], error_score: float
+    candidate: Candidate, setup: Setup, metrics: Mapping[str, Metric], error_score: float, *, races: bool
 ) -> Plan[SearchScores]:
-    """The first of `metrics` decides whether a shortcut's guards pass."""
-    start, data, losses = time.perf_counter(), setup.data, [metric.loss for metric in metrics.values()]
-    by_row = all(loss.per_row for loss in losses)
-    if setup.method == "auto" and not by_row:
-        setup = replace(setup, method="kfold")
-    evaluation = yield from score_settings(candidate, setup, losses)
-    if len(evaluation.losses) < len(losses):
+    """The first of `metrics` decides a race, and whether a shortcut's guards pass."""
+    start, data = time.perf_counter(), setup.data
+    by_row = all(metric.loss.per_row or metric.pooled for metric in metrics.values())
+    evaluation = yield from score_for_search(candidate, setup, list(metrics.values()), races=races)
+    if len(evaluation.losses) < len(metrics):
         raise ValueError(f"method={setup.method!r} cannot give all of these scorers. Use method='auto'.")
+    if evaluation.method in LEAVES_OUT_ROWS:
+        metrics = {name: metric.when_pooled() for name, metric in metrics.items()}
+    losses = [metric.loss for metric in metrics.values()]
     could_leave_out = by_row and data.groups is None and data.weight_or_ones.all() and candidate.has_shortcut
     if setup.cv is not None and could_leave_out:
         evaluation = replace(evaluation, common=(*evaluation.common, SHORTCUT_OFF))
@@ -76,9 +73,12 @@ def search_by_metrics(
         name: matrix.standard_errors / (metrics[name].scale(_truth(matrix, data)) or np.nan)
         for name, matrix in matrices.items()
     }
-    failed, by_fold = list(evaluation.failures), evaluation.by_fold
+    failed, by_fold = list(evaluation.real_failures), evaluation.by_fold
     if by_fold is not None and evaluation.method != "loo":
-        n_splits, columns = len(by_fold.folds), _fold_columns(by_fold, metrics, setup, failed, error_score)
+        n_splits, columns = (
+            len(by_fold.folds),
+            _fold_columns(evaluation, by_fold, metrics, setup, error_score),
+        )
     else:
         n_splits, columns = 0, _shared_times(start, len(candidate))
         training = (
@@ -96,7 +96,7 @@ def search_by_metrics(
         evaluation=evaluation,
         columns=columns,
         n_splits=n_splits,
-        errors={name: _as_errors(matrix, metrics[name].loss.name) for name, matrix in matrices.items()},
+        errors={name: as_errors(matrix, metrics[name].loss.name) for name, matrix in matrices.items()},
         standard_errors=spreads,
         pooled=frozenset(name for name, metric in metrics.items() if metric.relative),
     )
@@ -118,53 +118,18 @@ def search_by_criterion(candidate: Candidate, setup: Setup) -> Plan[SearchScores
     return SearchScores(evaluation=evaluation, columns=columns)
 
 
-def search_by_refits(
-    search: GridSearchCV, X: Any, y: Any, params: dict[str, Any], known: Sequence[Diagnostic]
-) -> SearchScores:
-    """For what only real estimators can do: any callable scorer, any fit parameter, any shape of y."""
-    with recorded_warnings() as caught:
-        warnings.filterwarnings("ignore", "One or more of the .* scores are non-finite")
-        warnings.filterwarnings("always", "Scoring failed")
-        warnings.simplefilter("always", FitFailedWarning)
-        search.fit(X, y, **params)
-    failures = []
-    for warning in caught:
-        text = str(warning.message).strip()
-        if warning.category is FitFailedWarning or text.startswith("Scoring failed"):
-            failures.append(
-                Diagnostic("failed", f"Some settings failed and rank last. {text.splitlines()[-1]}")
-            )
-        else:
-            warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
-    results, n_splits = search.cv_results_, search.n_splits_
-    columns = {key: value for key, value in results.items() if key.startswith(("mean_", "std_", "split"))}
-    matrices = {
-        name: LossMatrix.of_folds(
-            -np.column_stack([results[f"split{k}_test_{name}"] for k in range(n_splits)])
-        )
-        for name in (key.removeprefix("mean_test_") for key in columns if key.startswith("mean_test_"))
-    }
-    evaluation = Evaluation(
-        method="kfold" if n_splits > 1 else "holdout",
-        losses=(),
-        matrices=(),
-        n_fits=n_splits * len(results["params"]),
-        common=merge(failures, known),
-    )
-    scorers = name_scorers(search.scoring)
-    return SearchScores(
-        evaluation=evaluation,
-        columns=columns,
-        n_splits=n_splits,
-        errors={name: _as_errors(matrix, scorers.get(name)) for name, matrix in matrices.items()},
-        standard_errors={name: matrix.standard_errors for name, matrix in matrices.items()},
-    )
-
-
 def _fold_columns(
-    by_fold: FoldScores, metrics: Mapping[str, Metric], setup: Setup, failed: list[int], error_score: float
+    evaluation: Evaluation,
+    by_fold: FoldScores,
+    metrics: Mapping[str, Metric],
+    setup: Setup,
+    error_score: float,
 ) -> dict[str, Floats]:
-    columns = _summarize("fit_time", by_fold.fit_seconds) | _summarize("score_time", by_fold.score_seconds)
+    """A setting that stopped has the means of the folds that it had."""
+    failed, tried = list(evaluation.real_failures), by_fold.tried
+    counted = tried | ~np.isin(np.arange(len(tried)), list(evaluation.stopped))[:, None]
+    columns = _summarize("fit_time", by_fold.fit_seconds, counted)
+    columns |= _summarize("score_time", by_fold.score_seconds, counted)
     sides = {"test": (by_fold.test, [fold.test for fold in by_fold.folds])}
     if setup.scores_training_rows:
         sides["train"] = (by_fold.training, [fold.training_rows(setup.data.n) for fold in by_fold.folds])
@@ -175,8 +140,8 @@ def _fold_columns(
             )
             scores[failed] = np.where(np.isnan(scores[failed]), error_score, scores[failed])
             columns |= {f"split{k}_{side}_{name}": column for k, column in enumerate(scores.T)}
-            columns |= _summarize(f"{side}_{name}", scores)
-    return columns
+            columns |= _summarize(f"{side}_{name}", scores, counted)
+    return columns | {"n_folds": tried.sum(axis=1)}
 
 
 def _shared_times(start: float, n_settings: int) -> dict[str, Floats]:
@@ -189,13 +154,16 @@ def _truth(matrix: LossMatrix, data: Dataset) -> Truth:
     return Truth.of(data, matrix.columns if matrix.per_row else slice(None))
 
 
-def _as_errors(matrix: LossMatrix, scorer: Any) -> LossMatrix:
+def as_errors(matrix: LossMatrix, scorer: Any) -> LossMatrix:
     """A negated score as an error: 1 - score, unless its name or else its sign shows a negated loss."""
     is_named = isinstance(scorer, str) and scorer in get_scorer_names()
     is_loss = scorer.startswith("neg_") if is_named else not (matrix.losses < 0).any()
     return matrix if matrix.per_row or is_loss else replace(matrix, losses=1 + matrix.losses)
 
 
-def _summarize(name: str, by_fold: Floats) -> dict[str, Floats]:
+def _summarize(name: str, by_fold: Floats, counted: Mask | bool = True) -> dict[str, Floats]:
     with np.errstate(invalid="ignore"):
-        return {f"mean_{name}": by_fold.mean(axis=1), f"std_{name}": by_fold.std(axis=1)}
+        return {
+            f"mean_{name}": by_fold.mean(axis=1, where=counted),
+            f"std_{name}": by_fold.std(axis=1, where=counted),
+        }

@@ -16,8 +16,8 @@ from wiggleroom._core.names import setting_text
 from wiggleroom._core.types import Features, Floats, Ints, Setting
 from wiggleroom._methods.training import score_training
 from wiggleroom._selection.comparison import Comparison
-from wiggleroom._selection.grid_search import GridSearch
 from wiggleroom._selection.scoring import Metric, metric_for, name_scorers
+from wiggleroom._selection.search import Search
 from wiggleroom._selection.search_run import SearchRun
 
 
@@ -78,7 +78,7 @@ def from_comparison(comparison: Comparison) -> dict[str, Any]:
 
 
 def from_search(
-    search: GridSearch, X: Features, y: ArrayLike, groups: ArrayLike | None, sample_weight: ArrayLike | None
+    search: Search, X: Features, y: ArrayLike, groups: ArrayLike | None, sample_weight: ArrayLike | None
 ) -> dict[str, Any]:
     if not hasattr(search, "cv_results_"):
         search = clone(search).fit(X, y, groups=groups, sample_weight=sample_weight)
@@ -120,15 +120,13 @@ def _bounded(classify: bool) -> str:
     return loss_title("zero_one" if classify else "squared")
 
 
-def _errors(search: GridSearch, results: dict[str, Any], run: SearchRun) -> tuple[Floats, Floats, str]:
+def _errors(search: Search, results: dict[str, Any], run: SearchRun) -> tuple[Floats, Floats, str]:
     """The deciding scorer's training and test scores as errors, and what to call them."""
     keys = [key.removeprefix("mean_test_") for key in results if key.startswith("mean_test_")]
     key = search.refit if search.refit in keys else keys[0]
     scorer = name_scorers(search.scoring).get(key)
     candidate, setup = run.require("A plot against df")
-    metric = (
-        metric_for(scorer, candidate.branches, setup.data.n_classes > 0) if scorer or key == "score" else None
-    )
+    metric = metric_for(scorer, candidate.branches, setup.data.classes) if scorer or key == "score" else None
     test = results[f"mean_test_{key}"]
     if (training := results.get(f"mean_train_{key}")) is None:
         training = _training_scores(search, key, metric, run, np.isfinite(test))
@@ -142,9 +140,7 @@ def _errors(search: GridSearch, results: dict[str, Any], run: SearchRun) -> tupl
     return top - training, top - test, name
 
 
-def _training_scores(
-    search: GridSearch, key: str, metric: Metric | None, run: SearchRun, wanted: Any
-) -> Floats:
+def _training_scores(search: Search, key: str, metric: Metric | None, run: SearchRun, wanted: Any) -> Floats:
     candidate, setup = run.require("A plot against df")
     data = setup.data
     if metric is not None:

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from wiggleroom._core.names import capital
 from wiggleroom._core.types import Features, Floats
 from wiggleroom._selection.comparison import Comparison
-from wiggleroom._selection.grid_search import GridSearch
+from wiggleroom._selection.search import Search
 from wiggleroom.plots import _numbers
 from wiggleroom.plots._drawing import (
     CHOSEN_COLOR,
@@ -109,7 +109,7 @@ class ComplexityDisplay:
     @classmethod
     def from_estimator(
         cls,
-        estimator: GridSearch,
+        estimator: Search,
         X: Features,
         y: ArrayLike,
         *,
@@ -124,14 +124,14 @@ class ComplexityDisplay:
 
         Parameters
         ----------
-        estimator : GridSearch
+        estimator : Search
             If it is not fitted, a copy is. It is never changed.
         X, y, groups, sample_weight
             What it was fitted on, or is to be.
         ax : Axes, optional
             By default, a new figure.
         """
-        if not isinstance(estimator, GridSearch):
+        if not isinstance(estimator, Search):
             raise TypeError(
                 f"from_estimator takes a wiggleroom.GridSearch; got {type(estimator).__name__}. "
                 "Pass GridSearch(estimator, param_grid)."

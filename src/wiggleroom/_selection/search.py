@@ -1,0 +1,234 @@
+"""What the searches share: all but the choice of the settings to try."""
+
+import time
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.metrics import check_scoring
+from sklearn.utils.validation import check_is_fitted
+
+from wiggleroom._core.callbacks import CallbackSupportMixin, FitTasks, with_callbacks
+from wiggleroom._core.diagnostics import Diagnostic, merge
+from wiggleroom._core.fitting import refuse_formula
+from wiggleroom._core.options import check_choice, check_time_limit
+from wiggleroom._core.routing import score_keywords, search_router
+from wiggleroom._core.types import Features, Floats, Model, Setting
+from wiggleroom._engine.evaluation import Paths
+from wiggleroom._engine.task import raise_first
+from wiggleroom._methods.error import check_method, held_out_array
+from wiggleroom._methods.ranking_criterion import CHOICES
+from wiggleroom._selection.delegation import Delegating
+from wiggleroom._selection.picking import grid_edge_diagnostics, simplest_of
+from wiggleroom._selection.scoring import list_scorers, name_scorers
+from wiggleroom._selection.search_error import search_error
+from wiggleroom._selection.search_results import format_results, shortfalls
+from wiggleroom._selection.search_run import SearchRun
+from wiggleroom._selection.search_scores import SearchScores
+from wiggleroom._selection.tune import failure_diagnostics
+
+
+class Search(CallbackSupportMixin, Delegating):
+    """A subclass stores its arguments, and says which settings to try."""
+
+    estimator: Model
+    criterion: str
+    method: str
+    scoring: Any
+    cv: Any
+    one_standard_error: bool
+    random_state: Any
+    pre_dispatch: int | str
+    error_score: float | str
+    race: bool
+    time_limit: float | None
+
+    # Under metadata routing, groups arrive unasked, as they do at a GridSearchCV that splits by them.
+    __metadata_request__fit: ClassVar = {"groups": True, "sample_weight": True}
+
+    def _settings(self) -> list[Setting]:
+        raise NotImplementedError
+
+    @with_callbacks
+    def fit(
+        self,
+        X: Features,
+        y: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        **params: Any,
+    ) -> Self:
+        """Score every setting, and fit the best on all rows. Other `params` go to the estimator's `fit`."""
+        self._check_options()
+        settings = self._settings()
+        for name in [name for name in vars(self) if name.startswith("best_")]:
+            delattr(self, name)
+        self.scorer_ = self._check_scorers()
+        run = SearchRun(self, settings, X, y, groups, sample_weight, params)
+        tasks = FitTasks(self, 1 + bool(self.refit), X, y, sample_weight)
+        with tasks.task():
+            self._search(run, settings, tasks)
+        return self
+
+    def _search(self, run: SearchRun, settings: list[Setting], tasks: FitTasks) -> None:
+        with tasks.task("search"):
+            scores = run.score()
+        evaluation = scores.evaluation
+        if self.error_score == "raise":
+            raise_first(evaluation.real_failures)
+        self.method_, self.n_splits_ = evaluation.method, scores.n_splits
+        self.multimetric_ = isinstance(self.scorer_, dict) or "mean_test_score" not in scores.columns
+        deciding, (df, paths) = self._deciding_scorer(scores), run.free_df(scores)
+        self.cv_results_ = format_results(scores, settings, df, deciding)
+        if not self.race and self.time_limit is None:  # Every setting has had every fold.
+            self.cv_results_.pop("n_folds", None)
+        self.selected_error_ = self.held_out_predictions_ = None
+        failures = failure_diagnostics(settings, evaluation.failures)
+        if deciding is None and not callable(self.refit):
+            self.diagnostics_ = merge(evaluation.common, failures)
+            return
+
+        best, self.cv_results_["df"] = self._pick(run, scores, deciding, df, paths)
+        self.best_index_, self.best_params_, final = best, settings[best], None
+        if deciding is not None:
+            self.best_score_ = scores.columns[f"mean_test_{deciding}"][best]
+        if run.scored is not None:
+            self.held_out_predictions_ = held_out_array(evaluation, best, run.scored)
+        if self.refit:
+            start = time.perf_counter()
+            with tasks.task("refit-with-best-params"):
+                final = run.refit(best, paths)
+            self.best_estimator_, self.refit_time_ = final.models[best], time.perf_counter() - start
+        own = run.diagnostics(scores, best, paths, final)
+        self.diagnostics_ = merge(
+            own, failures, _guard_diagnostics(scores, best), grid_edge_diagnostics(settings, best)
+        )
+        if deciding in scores.errors:
+            self.selected_error_ = search_error(
+                run, scores, str(deciding), best, self.cv_results_["df"][best], own
+            )
+
+    def score(self, X: Features, y: ArrayLike | None = None, **params: Any) -> float:
+        """The best estimator's score, by `scoring`."""
+        if not self.refit:
+            raise AttributeError("score needs a fitted best estimator, and this search has refit=False.")
+        check_is_fitted(self)
+        scorer = self.scorer_[self.refit] if isinstance(self.scorer_, dict) else self.scorer_
+        score = scorer(self.best_estimator_, X, y, **score_keywords(scorer, params))
+        return score[self.refit] if isinstance(score, dict) else score
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle may be older than an argument or an attribute."""
+        later = {"race": False, "time_limit": None}
+        if "cv_results_" in state:
+            later["held_out_predictions_"] = None
+        super().__setstate__(later | state)
+
+    def get_metadata_routing(self) -> Any:
+        """The requests of the estimator, the scorers and the splitter, as in `GridSearchCV`."""
+        return search_router(self, list_scorers(self.estimator, self.scoring))
+
+    def _check_options(self) -> None:
+        refuse_formula(self.estimator)
+        check_choice("criterion", self.criterion, CHOICES)
+        check_method(self.method, self.cv)
+        if not (self.error_score == "raise" or isinstance(self.error_score, Real)):
+            raise ValueError(f"error_score must be 'raise' or a number; got {self.error_score!r}.")
+        if isinstance(self.pre_dispatch, Integral) and self.pre_dispatch < 1:
+            raise ValueError(f"pre_dispatch must be at least 1; got {self.pre_dispatch}.")
+        if not isinstance(self.race, bool | np.bool_):
+            raise ValueError(f"race must be True or False; got {self.race!r}.")
+        check_time_limit(self.time_limit)
+        if self.time_limit is not None and (
+            self.criterion != "error" or self.method not in ("auto", "kfold", "holdout")
+        ):
+            raise ValueError(
+                "time_limit goes only with criterion='error', and method='auto', 'kfold' or 'holdout'."
+            )
+        if self.criterion != "error":
+            unused = {"cv": self.cv is not None, "method": self.method != "auto"}
+            unused |= {"one_standard_error": self.one_standard_error, "scoring": self._has_several_scorers}
+            for name in (name for name, given in unused.items() if given):
+                raise ValueError(
+                    f"criterion={self.criterion!r} holds out no rows, so it cannot use this {name}."
+                )
+
+    @property
+    def _has_several_scorers(self) -> bool:
+        return isinstance(self.scoring, dict | list | set | tuple)
+
+    def _check_scorers(self) -> Any:
+        if self._has_several_scorers:
+            check_scoring(self.estimator, self.scoring)
+            return {name: check_scoring(self.estimator, s) for name, s in name_scorers(self.scoring).items()}
+        return check_scoring(self.estimator, self.scoring, allow_none=self.criterion != "error")
+
+    def _deciding_scorer(self, scores: SearchScores) -> str | None:
+        if not self.multimetric_:
+            return "score"
+        if isinstance(self.refit, str) and self.refit in scores.errors:
+            return self.refit
+        if self.refit and not callable(self.refit):
+            raise ValueError(
+                f"With several scorers, refit must be one of their names ({', '.join(scores.errors)}), a "
+                f"callable or False; got {self.refit!r}."
+            )
+        return None
+
+    def _pick(
+        self, run: SearchRun, scores: SearchScores, deciding: str | None, df: Floats, paths: Paths
+    ) -> tuple[int, Floats]:
+        """The setting's position, and `df` with any that the pick had to simulate."""
+        if callable(self.refit) or deciding is None:
+            index = self.refit(self.cv_results_)
+            if not isinstance(index, Integral) or not 0 <= int(index) < len(df):
+                raise ValueError(f"refit must give the index of one of {len(df)} settings; got {index!r}.")
+            return int(index), df
+        values, spreads = shortfalls(scores, deciding), scores.standard_errors.get(deciding)
+        if self.one_standard_error and deciding in scores.pooled:
+            pooled = scores.errors[deciding]
+            values, spreads = np.where(np.isnan(pooled.means), np.inf, pooled.means), pooled.standard_errors
+        best = int(values.argmin())
+        if values[best] == np.inf:
+            raise _why_no_score(scores)
+        if not self.one_standard_error or spreads is None:
+            return best, df
+        near = np.flatnonzero(values <= values[best] + np.nan_to_num(spreads[best]))
+        if len(near) > 1 and np.isnan(df[near]).any():
+            df = run.with_df(df, near.tolist(), paths, "one_standard_error")
+        return simplest_of(near, values, df), df
+
+
+def _why_no_score(scores: SearchScores) -> Exception:
+    if not scores.evaluation.failures:
+        reasons = " ".join(each.message for each in scores.evaluation.common if each.code == "failed")
+        reasons = reasons or "It may need more rows, or every class, in each: use fewer folds."
+        return ValueError(f"No setting has a score: the scorer gave NaN on some fold. {reasons}")
+    failure = scores.evaluation.failures[min(scores.evaluation.failures)]
+    if not isinstance(failure, TypeError | ValueError):
+        failure = ValueError(f"{type(failure).__name__}: {failure}")
+    failure.add_note("All the fits failed or gave no score.")
+    return failure
+
+
+def _guard_diagnostics(scores: SearchScores, best: int) -> list[Diagnostic]:
+    """What the guards did to other settings, once for each code."""
+    guards = {position: guard for position, guard in scores.evaluation.guards.items() if position != best}
+    if not guards:
+        return []
+    unscored = np.isnan(scores.evaluation.errors[list(guards)]).all()
+    outcome = (
+        "the search used folds" if scores.n_splits else "they rank last" if unscored else "they are doubtful"
+    )
+    counts: dict[str, list[Diagnostic]] = {}
+    for guard in guards.values():
+        counts.setdefault(guard.code, []).append(guard)
+    return [
+        replace(
+            found[0],
+            message=f"{len(found)} other settings are past a guard, so {outcome}. {found[0].message}",
+        )
+        for found in counts.values()
+    ]
