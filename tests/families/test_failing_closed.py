@@ -17,10 +17,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
     KBinsDiscretizer,
+    MinMaxScaler,
     OneHotEncoder,
     OrdinalEncoder,
     PolynomialFeatures,
+    PowerTransformer,
     QuantileTransformer,
+    SplineTransformer,
     StandardScaler,
 )
 from support import classification_data, codes, refit_left_out, regression_data
@@ -127,13 +130,29 @@ def test_a_few_rows_that_keep_a_level_are_refitted():
     np.testing.assert_allclose(error.pointwise, (refit_left_out(model, X, y) - y) ** 2)
 
 
-def test_the_extremes_of_normal_scores_are_refitted():
-    X = np.random.default_rng(1).normal(size=(60, 3))
-    y = X.sum(axis=1)
-    model = make_pipeline(QuantileTransformer(n_quantiles=50, output_distribution="normal"), Ridge())
+@pytest.mark.parametrize(
+    "step",
+    [
+        QuantileTransformer(n_quantiles=30, output_distribution="normal"),
+        KBinsDiscretizer(4, strategy="uniform", encode="ordinal"),
+        PowerTransformer(),
+        MinMaxScaler(clip=True),
+        SplineTransformer(n_knots=2, degree=1),
+    ],
+    ids=lambda step: type(step).__name__,
+)
+def test_the_rows_at_the_ends_of_a_learned_range_are_refitted(step):
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(50, 2))
+    y, model = X.sum(axis=1) + 0.05 * rng.normal(size=50), make_pipeline(step, Ridge(1e-3))
     error, real = prediction_error(model, X, y), (refit_left_out(model, X, y) - y) ** 2
     assert error.method == "alo"
-    assert error.value == pytest.approx(real.mean(), rel=0.1)
+    assert error.value == pytest.approx(real.mean(), rel=0.05)
+
+
+def test_a_clipping_scaler_costs_no_refits_where_noise_hides_it():
+    X, y = np.linspace(0, 1, 50)[:, None], np.random.default_rng(0).normal(size=50)
+    assert prediction_error(make_pipeline(MinMaxScaler(clip=True), Ridge()), X, y).n_fits == 1
 
 
 def test_many_rows_that_keep_a_level_mean_folds():

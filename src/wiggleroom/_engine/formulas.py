@@ -14,6 +14,7 @@ from wiggleroom._core.types import Features, Ints
 from wiggleroom._engine.fits import PathFit, require_outputs
 from wiggleroom._engine.task import FitResult, Formulas, Task
 from wiggleroom._families.base import Declined, Shortcut, declining, dense_matrix
+from wiggleroom._families.range_ends import goes_flat, with_range_ends
 from wiggleroom._families.steps import Learns
 
 # Rows of higher leverage than this are refitted.
@@ -79,6 +80,8 @@ def _describe(fit: PathFit, data: Dataset, task: Task) -> FitResult:
 def _leave_out(result: FitResult, fit: PathFit, data: Dataset, task: Task) -> FitResult:
     branch, learns = task.branch, task.branch.anatomy.learns
     held = fit.head.review(fit.path.held_out(), fit.earlier.steps, data.X)
+    if any(map(goes_flat, branch.anatomy.stages)):
+        held = with_range_ends(held, fit.path)
     with declining(), np.errstate(all="ignore"):  # Rows of leverage 1 hold any value until they are refitted.
         require_outputs(held.predictions, task.all_needs, branch.name)
         predictions = fit.head.restore(held.predictions)

@@ -17,6 +17,7 @@ from sklearn.preprocessing import (
     KBinsDiscretizer,
     OneHotEncoder,
     OrdinalEncoder,
+    PowerTransformer,
     QuantileTransformer,
 )
 from sklearn.utils import _safe_indexing  # In scikit-learn's public API, despite its name.
@@ -29,9 +30,9 @@ from wiggleroom._families.steps import is_elementwise, members
 
 # Leaving out any row moves others across the quantiles. In bins this full, they are too few to matter.
 MIN_ROWS_PER_BIN = 50
-# Normal scores put a column's extremes at ±5.2, and without one the next row takes its place. Among this
-# many rows, that hardly moves a fit.
-MIN_ROWS_FOR_NORMAL_SCORES = 1000
+# The rows at a column's ends place equal bins, sway a power, and get normal scores of ±5.2. Among this many
+# rows, leaving one of them out hardly moves the error.
+MIN_ROWS_TO_IGNORE_ENDS = 1000
 
 
 def relearned_rows(steps: Sequence[Model], X: Features) -> Iterator[tuple[Model, Mask]]:
@@ -65,12 +66,12 @@ def _may_jump(step: Model) -> bool:
     if type(step) is OneHotEncoder:
         return step.min_frequency is not None or step.max_categories is not None
     if type(step) is KBinsDiscretizer:
-        return bool(step.strategy == "quantile")
+        return bool(step.strategy != "kmeans")
     if type(step) is QuantileTransformer:
         return bool(step.output_distribution == "normal")
     if type(step) is VarianceThreshold:
         return bool(step.threshold > 0)
-    return type(step) is OrdinalEncoder or any(map(_may_jump, members(step)))
+    return type(step) in (OrdinalEncoder, PowerTransformer) or any(map(_may_jump, members(step)))
 
 
 def _within(step: Model, X: Features) -> Iterator[tuple[Model, Mask]]:
@@ -86,10 +87,10 @@ def _within(step: Model, X: Features) -> Iterator[tuple[Model, Mask]]:
                 yield from _within(member, _safe_indexing(X, columns, axis=1))
     elif type(step) is FunctionTransformer:
         yield step, np.full(count_rows(X), looks_across_rows(step.transform, X))
-    elif type(step) is KBinsDiscretizer:
+    elif type(step) is KBinsDiscretizer and step.strategy == "quantile":
         yield step, np.full(count_rows(X), count_rows(X) < MIN_ROWS_PER_BIN * step.n_bins_.max())
-    elif type(step) is QuantileTransformer:
-        if count_rows(X) < MIN_ROWS_FOR_NORMAL_SCORES:
+    elif type(step) in (KBinsDiscretizer, PowerTransformer, QuantileTransformer):
+        if count_rows(X) < MIN_ROWS_TO_IGNORE_ENDS:
             yield step, _sole_extremes(_as_numbers(X))
     elif type(step) is VarianceThreshold:
         yield step, _keeps_a_column(step, _as_numbers(X))
