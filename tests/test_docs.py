@@ -1,5 +1,7 @@
 """The manual's code runs, and its lists are complete."""
 
+import doctest
+import inspect
 import re
 import runpy
 import sys
@@ -9,10 +11,12 @@ import matplotlib.pyplot as plt
 import pytest
 
 import wiggleroom
+from wiggleroom._core.results import Result
 from wiggleroom._report.explanations import advice
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+HANDED_BACK = (Result, wiggleroom.Diagnostic, wiggleroom.vc.Hypothesis)
 
 
 def python_blocks(page):
@@ -42,6 +46,24 @@ def test_an_example_draws_its_picture(script, monkeypatch):
     monkeypatch.setattr(sys, "argv", [str(script), "picture.png"])
     runpy.run_path(str(script), run_name="__main__")
     assert plt.imread("picture.png").std() > 0
+
+
+PUBLIC = {
+    name: getattr(module, name)
+    for module in (wiggleroom, wiggleroom.vc, wiggleroom.plots)
+    for name in module.__all__
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", PUBLIC)
+def test_the_examples_in_a_docstring_hold(name):
+    """Whatever a user calls has one. A result that is only handed back need not."""
+    public, runner = PUBLIC[name], doctest.DocTestRunner()
+    for examples in doctest.DocTestFinder().find(public, name, globs={}):
+        runner.run(examples)
+    assert not runner.failures
+    assert runner.tries or (inspect.isclass(public) and issubclass(public, HANDED_BACK))
 
 
 def test_every_diagnostic_is_explained():

@@ -203,3 +203,24 @@ def test_the_monte_carlo_error_is_honest():
     ]
     z = np.array([(run.value - df) / run.standard_error for run in runs])
     assert abs(z.mean()) < 0.3 and 0.8 < z.std() < 1.4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("classify", [False, True])
+def test_two_refits_of_a_large_table_have_an_honest_standard_error(classify):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 2))
+    y = X[:, 0] + rng.normal(size=6000)
+    model = (DecisionTreeClassifier if classify else DecisionTreeRegressor)(
+        min_samples_leaf=3, random_state=0
+    )
+    options = {} if classify else {"noise_variance": 1}
+    found = [
+        wr.degrees_of_freedom(model, X, y > 0 if classify else y, random_state=seed, n_resamples=2, **options)
+        for seed in range(30)
+    ]
+    reported, spread = (
+        np.mean([each.standard_error for each in found]),
+        np.std([each.value for each in found]),
+    )
+    assert 0.9 * spread < reported < 2 * spread

@@ -56,6 +56,18 @@ class FeatureMapClassifier(ScoringClassifier):
         For the perceptron: the mistakes in each pass, and their sum.
     loss_curve_ : ndarray of shape (n_iter_,)
         For log loss: the objective, divided by the number of rows, after each step.
+
+    References
+    ----------
+    Collins (2002), Discriminative training methods for hidden Markov models.
+
+    Examples
+    --------
+    >>> import wiggleroom as wr
+    >>> X, y = [[-2], [-1], [1], [2]], [-1, -1, 1, 1]
+    >>> model = wr.FeatureMapClassifier(lambda X, label: label * X).fit(X, y)
+    >>> model.predict([[-3], [3]]).tolist()
+    [-1, 1]
     """
 
     def __init__(

@@ -44,6 +44,16 @@ class KernelSmoother(RegressorMixin, BaseEstimator):
     normalize : bool, default=True
         Whether each row of weights is divided by its sum. Turn it off for a callable that gives the final
         weights of a linear smoother, such as kernel ridge's.
+
+    References
+    ----------
+    Nadaraya (1964), On estimating regression. Watson (1964), Smooth regression analysis.
+
+    Examples
+    --------
+    >>> import wiggleroom as wr
+    >>> wr.KernelSmoother(bandwidth=1).fit([[0], [1], [2]], [0, 1, 4]).predict([[1]]).round(2).tolist()
+    [1.55]
     """
 
     def __init__(

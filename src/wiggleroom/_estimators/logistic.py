@@ -68,6 +68,14 @@ class LogisticClassifier(LinearClassifier):
         Whether a minimum was reached. If not, `fit` gives a ``ConvergenceWarning`` that says why.
     separated_ : bool
         Whether the classes were found to be separable with no penalty, so that there is no minimum.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import wiggleroom as wr
+    >>> X, y = load_iris(return_X_y=True)
+    >>> round(wr.LogisticClassifier(alpha=1).fit(X, y).score(X, y), 2)
+    0.97
     """
 
     def __init__(

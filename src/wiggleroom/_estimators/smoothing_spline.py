@@ -39,6 +39,19 @@ class SmoothingSpline(RegressorMixin, BaseEstimator):
     df_ : float
         The trace of the smoother at that penalty. It does not pay for choosing the penalty by GCV;
         `wiggleroom.degrees_of_freedom` does.
+
+    References
+    ----------
+    Reinsch (1967), Smoothing by spline functions.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> import wiggleroom as wr
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> spline = wr.SmoothingSpline(df=4, feature=2)
+    >>> round(wr.degrees_of_freedom(spline, X, y).value, 3)
+    4.0
     """
 
     def __init__(self, lam: float | None = None, df: float | None = None, feature: int | str = 0) -> None:

@@ -150,6 +150,19 @@ class SubsetRegressor(RegressorMixin, SubsetModel):
     optimal_ : bool
         Whether the search was exhaustive, and finished.
     diagnostics_ : tuple of Diagnostic
+
+    References
+    ----------
+    Furnival and Wilson (1974), Regressions by leaps and bounds.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> import wiggleroom as wr
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = wr.SubsetRegressor(2, search="forward").fit(X, y)
+    >>> model.selected_
+    ['bmi', 's5']
     """
 
     def __init__(
@@ -197,6 +210,14 @@ class SubsetClassifier(ClassifierMixin, SubsetModel):
     classes_ : ndarray
     coef_, intercept_ : ndarray
         One row for two classes, and otherwise a row for each class.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> import wiggleroom as wr
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> wr.SubsetClassifier(1).fit(X, y).selected_
+    ['petal width (cm)']
     """
 
     def __init__(

@@ -41,6 +41,20 @@ def assess(
 
     The arguments are those of `prediction_error`; `method` is the method of the error. `likelihood` is as in
     `information_criteria`.
+
+    References
+    ----------
+    Hastie, Tibshirani and Friedman (2009), The Elements of Statistical Learning, chapter 7.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import Ridge
+    >>> import wiggleroom as wr
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> result = wr.assess(Ridge(0.1), X, y)
+    >>> round(result.df.value, 1), round(result.error.value), round(result.training_error)
+    (8.6, 3005, 2890)
     """
     check_method(method, cv)
     setup = Setup.check(

@@ -47,6 +47,21 @@ def information_criteria(
         As in `prediction_error`.
     likelihood : {"gaussian", "gamma", "poisson", "negative_binomial"}, optional
         The distribution of y about a regressor's predictions. By default, the one that the model fits.
+
+    References
+    ----------
+    Akaike (1974), A new look at the statistical model identification. Schwarz (1978), Estimating the
+    dimension of a model.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> import wiggleroom as wr
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> criteria = wr.information_criteria(LinearRegression(), X, y)
+    >>> round(criteria.aic), round(criteria.bic)
+    (4796, 4845)
     """
     setup = Setup.check(
         X,

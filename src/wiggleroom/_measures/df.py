@@ -60,6 +60,19 @@ def degrees_of_freedom(
         By default, a simulation stops at a standard error of 5%.
     sample_weight, groups, n_jobs, random_state, progress
         As in `prediction_error`.
+
+    References
+    ----------
+    Ye (1998), On measuring and correcting the effects of data mining and model selection.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> import wiggleroom as wr
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> round(wr.degrees_of_freedom(LinearRegression(), X, y).value, 6)
+    11.0
     """
     check_choice("method", method, METHODS)
     if mean is not None and method not in ("auto", "parametric_bootstrap"):

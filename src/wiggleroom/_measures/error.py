@@ -70,6 +70,21 @@ def prediction_error(
         Seeds every draw, and any part of the model that has no seed.
     progress : bool
         Show progress bars on standard error.
+
+    References
+    ----------
+    Rad and Maleki (2020), A scalable estimate of the out-of-sample prediction error via approximate
+    leave-one-out cross-validation. Efron (2004), The estimation of prediction error.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import Ridge
+    >>> import wiggleroom as wr
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> error = wr.prediction_error(Ridge(0.1), X, y)
+    >>> round(error.value), round(error.standard_error), error.method, error.n_fits
+    (3005, 182, 'loo', 1)
     """
     check_method(method, cv)
     setup = Setup.check(

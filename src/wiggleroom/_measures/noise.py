@@ -39,6 +39,13 @@ def noise_variance(
         Precisions: the result is the variance of a row of weight 1.
     groups, n_jobs, random_state, progress
         As in `prediction_error`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> import wiggleroom as wr
+    >>> round(wr.noise_variance(*load_diabetes(return_X_y=True), method="least_squares").value)
+    2933
     """
     check_choice("method", method, METHODS)
     setup = Setup.check(

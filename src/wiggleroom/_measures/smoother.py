@@ -46,6 +46,17 @@ def smoother_matrix(
     ------
     ValueError
         If the model is not linear in y.
+
+    References
+    ----------
+    Buja, Hastie and Tibshirani (1989), Linear smoothers and additive models.
+
+    Examples
+    --------
+    >>> from sklearn.neighbors import KNeighborsRegressor
+    >>> import wiggleroom as wr
+    >>> wr.smoother_matrix(KNeighborsRegressor(2), [[0], [1], [3]]).tolist()
+    [[0.5, 0.5, 0.0], [0.5, 0.5, 0.0], [0.0, 0.5, 0.5]]
     """
     refusal = ValueError(
         f"{type(model).__name__} is not linear in y, so it has no smoother matrix. "

@@ -22,7 +22,8 @@ RELATIVE_ERROR = 0.05
 ABSOLUTE_ERROR = 0.1
 MAX_CONTROL_COLUMNS = 500
 # From this many rows on: the first batch of draws, and the most. A large table averages over its own rows.
-DRAWS = ((50_000, 4, 8), (5000, 4, 40), (0, 8, 200))
+MANY_ROWS = 5000
+DRAWS = ((50_000, 2, 8), (MANY_ROWS, 2, 40), (0, 8, 200))
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +39,14 @@ class _Draws:
         Of the probe, the model's response and the echo.
     products
         For each draw but the first: the probe's product with the response and with the echo, in each part.
+    error_by_rows
+        On a large table, a standard error for the first two draws, which are too few for a jackknife.
     """
 
     count: int = 0
     means: Floats | float = 0.0
     products: tuple[Floats, ...] = ()
+    error_by_rows: float = np.nan
     diagnostics: tuple[Diagnostic, ...] = ()
     n_failed: int = 0
     failure: Exception | None = None
@@ -73,6 +77,8 @@ class Controls:
         """`draws` with one more."""
         contrasts, count = np.stack([draw.probe, response, draw.echo]) - draws.means, draws.count + 1
         products = (self._products(contrasts) * draws.count / count,) if draws.count else ()
+        if count == 2 and len(response) >= MANY_ROWS:
+            draws = replace(draws, error_by_rows=self._error_by_rows(contrasts))
         return replace(
             draws, count=count, means=draws.means + contrasts / count, products=(*draws.products, *products)
         )
@@ -80,11 +86,18 @@ class Controls:
     def estimate(self, draws: _Draws) -> tuple[float, float]:
         """The sum of covariances, and its jackknife standard error."""
         products, count = np.array(draws.products), len(draws.products)
+        if count < 2:  # In a small part, the size of one contrast may be next to nothing.
+            of_model, of_echo = products[0].sum(axis=1)
+            return float(of_model / of_echo * self._own.sum()) if of_echo else 0.0, draws.error_by_rows
         value = float(self._combine(products.sum(axis=0), count))
-        if count < 2:
-            return value, np.nan
         spread = np.std(self._combine(products.sum(axis=0) - products, count - 1)) * np.sqrt(count - 1)
         return value, max(float(spread), 1e-8 * max(abs(value), 1))  # Rounding is error too.
+
+    def _error_by_rows(self, contrasts: Floats) -> float:
+        """From the spread of the rows' terms. Two rows that move each other's fits at most double it."""
+        of_model, of_echo = np.einsum("rk,crk->cr", contrasts[0], contrasts[1:])
+        left = of_model - of_model.sum() / of_echo.sum() * of_echo
+        return float(np.sqrt(2 * left @ left) / abs(of_echo.sum()) * self._own.sum())
 
     def _products(self, contrasts: Floats) -> Floats:
         """The first contrast's product with each of the other two, in each part."""
@@ -94,7 +107,7 @@ class Controls:
 
     def _combine(self, sums: Floats, count: int) -> Floats:
         of_model, size = sums[..., 0, :], np.maximum(sums[..., 1, :], self._floor * count * self._own)
-        return np.divide(of_model, size, out=np.zeros_like(size), where=size > 0) @ self._own
+        return np.divide(of_model, size, out=np.zeros_like(size), where=size > 1e-12) @ self._own
 
 
 def simulate(
@@ -117,8 +130,9 @@ def simulate(
                 results[position] = state.failure
                 continue
             value, error = controls.estimate(state)
-            # The error is itself unsteady after few draws, and stopping on a lucky one would understate it.
-            ratio = error * (1 + 2 / state.count) / max(RELATIVE_ERROR * abs(value), ABSOLUTE_ERROR)
+            # A jackknife is itself unsteady after few draws, and stopping on a lucky one would understate it.
+            caution = 1 + 2 / state.count if state.count > 2 else 1
+            ratio = error * caution / max(RELATIVE_ERROR * abs(value), ABSOLUTE_ERROR)
             if ratio > 1 and count < most:
                 shortfall = max(shortfall, ratio**2)
             else:

@@ -94,6 +94,23 @@ def compare(
         been scored. A model that is unfinished keeps its row, with the reason. At least one is returned.
     likelihood : {"gaussian", "gamma", "poisson", "negative_binomial"}, optional
         One for all the models' criteria, as in `information_criteria`. By default, each has its own.
+
+    References
+    ----------
+    Tsamardinos, Greasidou and Borboudakis (2018), Bootstrapping the out-of-sample predictions for
+    efficient and accurate cross-validation.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.dummy import DummyRegressor
+    >>> from sklearn.linear_model import Ridge
+    >>> import wiggleroom as wr
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> models = {"mean": DummyRegressor(), "ridge": (Ridge(), {"alpha": [0.0001, 0.01, 1]})}
+    >>> result = wr.compare(models, X, y)
+    >>> result.best, result.best_model.alpha, round(result.selected_error.value, -2)
+    ('ridge', 0.01, 3000.0)
     """
     check_choice("criterion", criterion, CHOICES)
     check_method(method, cv)

@@ -61,6 +61,16 @@ class ComplexityDisplay:
     lines_ : list of two Line2D
         The markers of the training errors and of the test errors.
     labels_ : list of Text
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import Ridge
+    >>> import wiggleroom as wr
+    >>> search = wr.GridSearch(Ridge(), {"alpha": [0.01, 1, 100]})
+    >>> display = wr.plots.ComplexityDisplay.from_estimator(search, *load_diabetes(return_X_y=True))
+    >>> display.complexity.round(1).tolist()
+    [10.2, 4.9, 1.1]
     """
 
     def __init__(

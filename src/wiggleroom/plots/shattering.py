@@ -47,6 +47,12 @@ class ShatteringDisplay:
     ax_ : Axes
         The one that they all lie in.
     figure_ : Figure
+
+    Examples
+    --------
+    >>> from wiggleroom import plots, vc
+    >>> len(plots.ShatteringDisplay.from_hypotheses(vc.Intervals(), [0, 1]).labelings)
+    4
     """
 
     def __init__(self, *, points: Floats, labelings: Ints, realizations: Sequence[Realization]) -> None:

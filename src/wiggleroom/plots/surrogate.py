@@ -52,6 +52,12 @@ class SurrogateLossDisplay:
         The one that they lie in, or the first if they were made or given apart.
     figure_ : Figure
     lines_ : ndarray of Line2D, of shape (2, n_losses)
+
+    Examples
+    --------
+    >>> from wiggleroom.plots import SurrogateLossDisplay
+    >>> len(SurrogateLossDisplay.from_losses().losses)
+    4
     """
 
     def __init__(

@@ -59,6 +59,16 @@ def bound(
     -------
     Bound
         For a classifier it is at most 1, and is 1 where h > 2n. For regression it may be infinite.
+
+    References
+    ----------
+    Vapnik (1998), Statistical Learning Theory.
+
+    Examples
+    --------
+    >>> from wiggleroom import vc
+    >>> round(vc.bound(0.1, 1000, 11, method="vapnik").value, 3)
+    0.369
     """
     check_choice("method", method, _METHODS)
     if isinstance(n, float) and n.is_integer():  # Such as 1e6.
@@ -107,6 +117,12 @@ def sample_size(
     int
         A number of rows that is enough, while one fewer is not. Errors are counted in whole rows, so a few
         sizes near it may fall on the other side.
+
+    Examples
+    --------
+    >>> from wiggleroom import vc
+    >>> vc.sample_size(11, gap=0.1, training_error=0.1)
+    2958
     """
     if not (isinstance(gap, Real) and gap > 0):
         raise ValueError(f"gap must be a positive number; got {gap!r}.")

@@ -46,6 +46,12 @@ class Formula(ParametricClass):
         Compare the value with one more parameter, ``level``, instead of with zero.
     d : int, optional
         The number of coordinates, if it is more than the formula names.
+
+    Examples
+    --------
+    >>> from wiggleroom import vc
+    >>> vc.dimension(vc.Formula("a*x1**2 + b*x2 - c")).upper
+    3
     """
 
     def __init__(self, formula: str, threshold: bool = False, *, d: int | None = None) -> None:

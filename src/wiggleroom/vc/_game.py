@@ -22,6 +22,13 @@ class Game:
     Parameters
     ----------
     hypotheses : hypothesis class
+
+    Examples
+    --------
+    >>> from wiggleroom import vc
+    >>> game = vc.Game(vc.HalfSpaces(2)).place([(0, 0), (1, 0), (0, 1), (1, 1)])
+    >>> game.respond(game.adversary_labels()).realizable
+    False
     """
 
     def __init__(self, hypotheses: HypothesisClass) -> None:

@@ -66,6 +66,13 @@ class Learner(HypothesisClass):
         The number of coordinates.
     n_classes : int
         Labels run from 0 to ``n_classes - 1``, and shattering n points takes ``n_classes ** n`` labelings.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from wiggleroom import vc
+    >>> vc.shatters(vc.Learner(DecisionTreeClassifier(), 1), [0, 1, 2]).shattered
+    True
     """
 
     _patience = 0

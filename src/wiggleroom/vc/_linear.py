@@ -108,6 +108,12 @@ class HalfSpaces(_MonomialClass):
         The number of coordinates.
     intercept : bool
         Whether b is free. Otherwise it is 0.
+
+    Examples
+    --------
+    >>> from wiggleroom import vc
+    >>> vc.dimension(vc.HalfSpaces(2)).upper
+    3
     """
 
     d: int
@@ -133,6 +139,12 @@ class Polynomials(_MonomialClass):
         The number of coordinates.
     degree : int
         From 0 to 100.
+
+    Examples
+    --------
+    >>> from wiggleroom import vc
+    >>> vc.dimension(vc.Polynomials(2, degree=2)).upper
+    6
     """
 
     d: int
@@ -161,6 +173,12 @@ class Balls(_MonomialClass):
         The number of coordinates.
     centered : bool
         Whether the center is the origin.
+
+    Examples
+    --------
+    >>> from wiggleroom import vc
+    >>> vc.dimension(vc.Balls(2)).upper
+    3
     """
 
     d: int

@@ -62,6 +62,17 @@ def measure_dimension(
     ------
     ValueError
         If the errors do not follow the curve of any finite dimension, as for nearest neighbors.
+
+    References
+    ----------
+    Vapnik, Levin and LeCun (1994), Measuring the VC-dimension of a learning machine.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import RidgeClassifier
+    >>> from wiggleroom import vc
+    >>> 3 < vc.measure_dimension(RidgeClassifier(), n_features=5, n_repeats=4).value < 9
+    True
     """
     seed = draw_seed(random_state)
     n_repeats = check_count("n_repeats", n_repeats, 2)

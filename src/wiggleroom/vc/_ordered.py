@@ -49,7 +49,14 @@ def _between(ends: Exact, points: Exact) -> Exact:
 
 @dataclass(frozen=True)
 class Thresholds(ParametricClass):
-    """Points on a line, positive above a threshold. The dimension is 1."""
+    """Points on a line, positive above a threshold. The dimension is 1.
+
+    Examples
+    --------
+    >>> from wiggleroom import vc
+    >>> vc.dimension(vc.Thresholds()).upper
+    1
+    """
 
     d = 1
 
@@ -84,6 +91,12 @@ class Intervals(ParametricClass):
     Parameters
     ----------
     k : int
+
+    Examples
+    --------
+    >>> from wiggleroom import vc
+    >>> vc.dimension(vc.Intervals(2)).upper
+    4
     """
 
     k: int = 1
@@ -137,6 +150,12 @@ class Boxes(ParametricClass):
     ----------
     d : int
         The number of coordinates.
+
+    Examples
+    --------
+    >>> from wiggleroom import vc
+    >>> vc.dimension(vc.Boxes(2)).upper
+    4
     """
 
     d: int

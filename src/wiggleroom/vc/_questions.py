@@ -25,6 +25,13 @@ def realize(hypotheses: HypothesisClass, points: ArrayLike, labels: ArrayLike) -
     Returns
     -------
     Realization
+
+    Examples
+    --------
+    >>> from wiggleroom import vc
+    >>> square = [(0, 0), (1, 0), (0, 1), (1, 1)]
+    >>> vc.realize(vc.HalfSpaces(2), square, [0, 1, 1, 0]).realizable
+    False
     """
     rows = check_class(hypotheses)._read(points)
     if not len(rows):
@@ -53,6 +60,17 @@ def shatters(hypotheses: HypothesisClass, points: ArrayLike) -> Shattering:
     ------
     ValueError
         If the class has no shortcut, and there are more than 4,096 labelings to try.
+
+    References
+    ----------
+    Vapnik and Chervonenkis (1971), On the uniform convergence of relative frequencies of events to
+    their probabilities.
+
+    Examples
+    --------
+    >>> from wiggleroom import vc
+    >>> vc.shatters(vc.HalfSpaces(2), [(0, 0), (1, 0), (0, 1)]).shattered
+    True
     """
     rows = check_class(hypotheses)._read(points)
     if not len(rows):
@@ -80,6 +98,12 @@ def count_labelings(hypotheses: HypothesisClass, points: ArrayLike) -> int:
     ------
     ValueError
         If there are too many points, or some labeling is undecided.
+
+    Examples
+    --------
+    >>> from wiggleroom import vc
+    >>> vc.count_labelings(vc.HalfSpaces(2), [(0, 0), (1, 0), (0, 1), (1, 1)])
+    14
     """
     rows = check_class(hypotheses)._read(points)
     return int(hypotheses._count(rows[np.unique(first_equal(rows))])) if len(rows) else 1

@@ -22,6 +22,12 @@ class SetSystem(HypothesisClass):
     ----------
     matrix : array-like or sparse matrix of shape (n_hypotheses, n_points)
         Zeros and ones. For a graph's neighborhoods, pass its adjacency matrix plus the identity.
+
+    Examples
+    --------
+    >>> from wiggleroom import vc
+    >>> vc.dimension(vc.SetSystem([[0, 0, 0], [1, 0, 0], [0, 1, 0], [1, 1, 0]])).upper
+    2
     """
 
     d = 1

@@ -24,6 +24,12 @@ class Sine(ParametricClass):
     """Points on a line, positive where ``sin(a * x) > 0``. The points 1/2, 1/4, 1/8... are all shattered.
 
     A hypothesis has ``a = pi * a_over_pi`` with a rational `a_over_pi`, so that its labels are exact.
+
+    Examples
+    --------
+    >>> from wiggleroom import vc
+    >>> vc.shatters(vc.Sine(), [1 / 2, 1 / 4, 1 / 8]).shattered
+    True
     """
 
     d = 1

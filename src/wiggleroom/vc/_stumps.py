@@ -27,6 +27,12 @@ class Stumps(ParametricClass):
     ----------
     d : int
         The number of coordinates.
+
+    Examples
+    --------
+    >>> from wiggleroom import vc
+    >>> vc.dimension(vc.Stumps(10)).upper
+    6
     """
 
     d: int
