@@ -43,7 +43,7 @@ def marked(houses, tmp_path_factory):
 def test_users_text_stays_text_and_nothing_is_fetched(marked):
     page = marked[0].read_text("utf-8")
     assert not re.search(r"<(script|img|link|iframe)|https?:|@import|url\((?!#)", page)
-    assert page.count("<svg") == page.count("</svg>") == 4
+    assert page.count("<svg") == page.count("</svg>") == 5
     assert f"<b>{MARKUP}</b>" in html.unescape(page)
     ids = re.findall(r' id="([^"]*)"', page)
     assert len(ids) == len(set(ids))
@@ -53,7 +53,8 @@ def test_users_text_stays_text_and_nothing_is_fetched(marked):
 def test_the_page_has_its_parts_in_order(marked):
     path, comparison, *_ = marked
     page = html.unescape(path.read_text("utf-8"))
-    sections = ["verdict", "notes", "complexity", "ranking", "tuning", "doubts", "glossary", "code"]
+    sections = ["verdict", "notes", "complexity", "ranking", "expected", "outcomes"]
+    sections += ["tuning", "doubts", "glossary", "code"]
     assert re.findall(r'<section id="(\w+)"', page) == sections
     assert all(sentence in page for sentence in verdict(comparison))
     assert "Never seen" in page and explanations.advice("failed")[1] in page
@@ -76,7 +77,7 @@ def test_any_comparison_gives_a_page_without_stray_nans(tmp_path, options):
     }
     compare(models, X, X[:, 0] + rng.normal(size=40), n_resamples=4, **options).to_html(tmp_path / "a.html")
     page = (tmp_path / "a.html").read_text("utf-8")
-    assert page.count("<tr") == 5 and page.count("<svg") == 4
+    assert page.count("<tr") == 5 and page.count("<svg") == 5
     assert not re.search(r"\b(nan|None)\b", page)
 
 
@@ -131,7 +132,7 @@ def test_in_a_browser(marked):
             page.on(kind, lambda event: events.append(getattr(event, "url", event)))
         page.goto(path.as_uri())
         assert page.locator("script, img").count() == 0
-        assert SCRIPT in page.inner_text("h1") and MARKUP in page.inner_text("table")
+        assert SCRIPT in page.inner_text("h1") and MARKUP in page.inner_text("#ranking table")
         for media, width in (("screen", 1280), ("screen", 820), ("screen", 320), ("print", 680)):
             page.emulate_media(media=media)
             page.set_viewport_size({"width": width, "height": 800})

@@ -132,6 +132,7 @@ def compare(
                 df=not no_df,
                 seed=seed,
                 time_limit=time_limit,
+                for_report=report is not None,
                 jobs=-1 if scheduler and jobs is None else jobs,
             )
     uses = use_notes(problem.kinds)

@@ -39,6 +39,7 @@ def run_panel(
     seed: int,
     jobs: int | None,
     time_limit: float | None,
+    for_report: bool,
 ) -> Comparison:
     """The arguments are the flags of `wiggleroom compare`."""
     if jobs is None and problem.X.size > PARALLEL_CELLS:
@@ -58,6 +59,7 @@ def run_panel(
         test_size=test_size,
         loss=loss,
         df=df,
+        follows_up=for_report,
         classify=problem.task == "classification",
         sample_weight=problem.weights,
         groups=problem.groups,

@@ -148,6 +148,14 @@ def loss_title(name: str) -> str:
     return name.removeprefix("neg_").replace("_", " ") if name.startswith("neg_") else f"1 - {name}"
 
 
+def loss_quantile(name: str) -> float | None:
+    """The quantile of y that the loss of this name is least at, if it is such a loss."""
+    if name in ("absolute", "neg_mean_absolute_error"):
+        return 0.5
+    loss = read_loss(name) if _is_ours(name) else None
+    return loss.quantile if isinstance(loss, losses.Pinball) else None
+
+
 def is_made_scorer(scorer: Any) -> bool:
     """Whether `make_scorer` built it. Such a scorer reads nothing of an estimator but its predictions."""
     return type(scorer) is type(get_scorer("r2"))

@@ -61,7 +61,7 @@ def trace_curve(
     n, folds = setup.data.n, folds_for(setup, loss)
     n_draws = n_draws or int(np.clip(ENOUGH_ROWS // n, 1, MAX_DRAWS))
     if sizes is None:
-        top = _label(n, _typical_size(folds, n))
+        top = _label(n, typical_size(folds, n))
         smaller = [top >> halvings for halvings in range(N_HALVINGS, 0, -1)]
         sizes = [*(size for size in smaller if size >= min(MIN_ROWS, max(top // 2, 2))), n]
 
@@ -80,7 +80,7 @@ def _on_all_rows(candidate: Candidate, setup: Setup, loss: BaseLoss) -> Plan[Poi
     return Point(
         matrix=evaluation.matrices[0],
         training_error=float(final.training[0][0]),
-        n_fitted=n if evaluation.by_fold is None else _typical_size(evaluation.by_fold.folds, n),
+        n_fitted=n if evaluation.by_fold is None else typical_size(evaluation.by_fold.folds, n),
         n_fits=evaluation.n_fits + final.n_fits,
         diagnostics=error_estimate(evaluation, 0, candidate, setup, final).diagnostics,
     )
@@ -119,7 +119,7 @@ def _on_fewer_rows(
     return Point(
         matrix=matrix,
         training_error=float(np.nanmean(scored.by_fold.training[0])),
-        n_fitted=_typical_size(splits, data.n),
+        n_fitted=typical_size(splits, data.n),
         n_fits=scored.n_fits,
         diagnostics=merge(scored.diagnostics.get(0, ()), scored.common),
     )
@@ -194,7 +194,7 @@ def _thinned(folds: Sequence[Fold], size: int, setup: Setup) -> list[Fold]:
     return thinned
 
 
-def _typical_size(folds: Sequence[Fold], n: int) -> float:
+def typical_size(folds: Sequence[Fold], n: int) -> float:
     return float(np.exp(np.mean([np.log(len(fold.training_rows(n))) for fold in folds])))
 
 

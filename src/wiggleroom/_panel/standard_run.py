@@ -27,6 +27,7 @@ def compare_standard(
     test_size: float | None,
     loss: str | None,
     df: bool,
+    follows_up: bool = False,
     **shared: Any,
 ) -> Comparison:
     """`shared` are the other arguments of `Setup.check`.
@@ -44,6 +45,7 @@ def compare_standard(
         test_size=test_size,
         loss=loss,
         races=cv is None,
+        follows_up=follows_up,
     )
 
 

@@ -18,6 +18,7 @@ from matplotlib.ticker import LogLocator, NullLocator
 from wiggleroom._core.loss_options import loss_title
 from wiggleroom._core.names import capital, criterion_name, setting_text
 from wiggleroom._core.types import Floats, Setting
+from wiggleroom._methods.forecast import LearningCurve
 from wiggleroom._selection.comparison import Comparison
 from wiggleroom.plots._drawing import (
     CHOSEN_COLOR,
@@ -52,6 +53,30 @@ def tuning_charts(comparison: Comparison) -> list[tuple[str, str, Markup]]:
             chart = _svg(draw, (3.6, 2.5), f"tuning{place}", f"The tuning curve of {name}.")
             charts.append((name, setting_text(settings["params"].iloc[chosen]), chart))
     return charts
+
+
+def outcomes_chart(bins: pd.DataFrame, x_title: str, y_title: str) -> Markup:
+    """Of what `binned_outcomes` gives."""
+
+    def draw(ax: Axes) -> None:
+        ax.errorbar(bins["prediction"], bins["outcome"], bins["outcome_se"], fmt="o", color=TEST_COLOR, ms=5)
+        limits = min(ax.get_xlim()[0], ax.get_ylim()[0]), max(ax.get_xlim()[1], ax.get_ylim()[1])
+        ax.plot(limits, limits, "--", color="#888888", linewidth=1, zorder=1)
+        ax.set(xlim=limits, ylim=limits)
+        ax.set_xlabel(shorten(x_title, 40), **LITERAL)
+        finish_error_axis(ax, shorten(y_title, 34))
+        ax.locator_params(nbins=5)
+        ax.xaxis.set_major_formatter(ax.yaxis.get_major_formatter())
+
+    return _svg(draw, (4.4, 3.5), "outcomes", "Outcomes against the winner's predictions, in bins.")
+
+
+def learning_chart(curve: LearningCurve) -> Markup:
+    def draw(ax: Axes) -> None:
+        curve.plot(ax)
+        ax.legend(frameon=False, fontsize="small", loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
+
+    return _svg(draw, (4.4, 3.7), "learning", "The winner's error against the rows that it is fitted on.")
 
 
 def _draw_tuning(comparison: Comparison, settings: pd.DataFrame, chosen: int, ax: Axes) -> None:

@@ -7,6 +7,7 @@ from wiggleroom._core.fitting import weight_keyword
 from wiggleroom._core.types import Model
 from wiggleroom._report.literals import Printer
 from wiggleroom._selection.comparison import Comparison
+from wiggleroom._selection.threshold import Threshold
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +35,13 @@ class Code:
     caveats: list[str]
 
 
-def winner_code(comparison: Comparison, origin: Origin | None = None, *, blend: bool = False) -> Code:
+def winner_code(
+    comparison: Comparison,
+    origin: Origin | None = None,
+    *,
+    blend: bool = False,
+    threshold: Threshold | None = None,
+) -> Code:
     """It ends with the winner, or the blend, fitted as `model`, on the same rows and with the same seeds."""
     printer, training, model = Printer(), comparison._training, comparison.best_model
     members = []
@@ -63,6 +70,7 @@ def winner_code(comparison: Comparison, origin: Origin | None = None, *, blend: 
     building = [
         printer.line("model = ", model),
         fit,
+        *([] if threshold is None else _apply_threshold(threshold, X, y, printer)),
         "# For new rows with the same columns: model.predict(X_new)",
     ]
     inputs = [] if loading else ["X", *columns]
@@ -85,6 +93,18 @@ def _fit_members(
                 )
             )
     return lines
+
+
+def _apply_threshold(threshold: Threshold, X: str, y: str, printer: Printer) -> list[str]:
+    """The lines that put the fitted `model` behind its threshold, without fitting it again."""
+    return [
+        f"model = {printer.module('sklearn.model_selection')}.FixedThresholdClassifier(",
+        f"    {printer.module('sklearn.frozen')}.FrozenEstimator(model),",
+        f"    threshold={printer.inline(threshold.value)},",
+        f"    pos_label={printer.inline(threshold.positive)},",
+        '    response_method="predict_proba",',
+        f").fit({X}, {y})",
+    ]
 
 
 def _choose_rows(comparison: Comparison, columns: list[str], printer: Printer) -> list[str]:

@@ -14,6 +14,7 @@ from wiggleroom._core.rounding import df_text, number, with_spread
 from wiggleroom._report import explanations
 from wiggleroom._report.charts import complexity_charts, tuning_charts
 from wiggleroom._report.code import Origin, winner_code
+from wiggleroom._report.winner import winner_sections
 from wiggleroom._report.wording import criterion_cells, criterion_scale, doubts_by_model, why_absent
 from wiggleroom._selection.comparison import Comparison
 from wiggleroom._selection.threshold import Threshold
@@ -49,6 +50,7 @@ def write_report(
         target=target,
         notes=notes,
         origin=origin,
+        threshold=threshold,
         loss=loss_title(comparison.loss),
         criterion_scale=criterion_scale(comparison),
         ranked_by="test error" if criterion == "error" else criterion_name(criterion),
@@ -67,8 +69,9 @@ def write_report(
         versions={name: version(name) for name in ("wiggleroom", "scikit-learn")},
         tuning=tuning_charts(comparison),
         doubts=doubts,
-        code=winner_code(comparison, origin, blend=blend),
+        code=winner_code(comparison, origin, blend=blend, threshold=threshold),
         codes_blend=blend and comparison.blend is not None,
+        **winner_sections(comparison, target, threshold),
     )
     # A file's name may hold bytes that are not text.
     write_whole(path, page.encode(errors="replace"))

@@ -1,5 +1,6 @@
 """Ranks models, each at its best setting."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
@@ -28,6 +29,7 @@ from wiggleroom._selection.blend import blend_of
 from wiggleroom._selection.comparison import Comparison, Training
 from wiggleroom._selection.contest import tune_all
 from wiggleroom._selection.familiar import familiar_terms
+from wiggleroom._selection.follow_up import follow_up
 from wiggleroom._selection.held_out_rows import HeldOutRows
 from wiggleroom._selection.picking import rank_order, simplest_of
 from wiggleroom._selection.ranking import ranked_table, ranking_diagnostics, settings_table
@@ -154,11 +156,13 @@ def compare_in(
     races: bool,
     scoring: Any = None,
     y: Any = None,
+    follows_up: bool = False,
 ) -> Comparison:
     """`make_entries` never sees the rows that are set aside. `y` is the user's own, for a scorer.
 
-    With `races`, what is clearly behind stops early.
+    With `races`, what is clearly behind stops early. `follows_up` adds the fits that a report wants.
     """
+    started = time.monotonic()
     if loss is not None and scoring is not None:
         raise ValueError("Give loss or scoring, not both.")
     whole, test, splitter = setup.data, None, None
@@ -208,6 +212,7 @@ def compare_in(
         held_out_predictions=held_out or None,
         blend=blend_of(finished, rows, selected, chosen, setup),
         _held_out_rows=rows,
+        _follow_up=follow_up(winner, chosen, setup, time.monotonic() - started) if follows_up else None,
         _familiar_limits={name: term.limits for name, term in terms.items() if term.limits},
         _criterion_scale=criterion_scale(branch, setup),
         _training=Training(

@@ -16,6 +16,7 @@ from wiggleroom._core.types import Features, Model
 from wiggleroom._core.uncertainty import check_level
 from wiggleroom._selection.blend import Blend
 from wiggleroom._selection.conformal import IntervalRule
+from wiggleroom._selection.follow_up import FollowUp
 from wiggleroom._selection.held_out_rows import HeldOutRows
 from wiggleroom._selection.predictor import Predictor
 from wiggleroom._selection.threshold import Threshold, tune_threshold
@@ -100,6 +101,7 @@ class Comparison(Result):
     held_out_predictions: dict[str, NDArray[Any]] | None = None
     blend: Blend | None = None
     _held_out_rows: HeldOutRows | None = None
+    _follow_up: FollowUp | None = None
     _familiar_limits: dict[str, tuple[float, float]] | None = None  # The winner's, where they are known.
     _training: Training = Training()
     _criterion_scale: str | None = None  # What Cp, GCV or the VC bound is measured in.

@@ -91,7 +91,7 @@ def tune_threshold(
     )
     return Threshold(
         value=value,
-        model=_with_threshold(model, value, labels[code]),
+        model=with_threshold(model, value, labels[code]),
         precision=float(hits / n_called) if n_called else math.nan,
         recall=float(hits / counts[code].sum()),
         confusion=pd.DataFrame(
@@ -121,7 +121,7 @@ def _best_cut(proba: Floats, actual: Mask, weight: Floats, miss_cost: float | No
     return float(np.append(0, cuts)[best[len(best) // 2]])
 
 
-def _with_threshold(model: Model, value: float, positive: Any) -> Model:
+def with_threshold(model: Model, value: float, positive: Any) -> Model:
     """As `fit` would leave it."""
     cut = FixedThresholdClassifier(
         clone(model), threshold=value, pos_label=positive, response_method="predict_proba"

@@ -1,0 +1,97 @@
+"""The winner's held-out predictions beside the outcomes, summed up so that no single row shows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from wiggleroom._core.data import Dataset
+from wiggleroom._core.loss_matrix import LossMatrix
+from wiggleroom._core.results import Estimate
+from wiggleroom._core.types import Floats, Ints
+from wiggleroom._methods.calibration import NoLine, calibration_of
+
+MAX_BINS = 10
+USUAL_BIN_ROWS, MIN_BIN_ROWS = 10, 5
+MAX_CLASSES = 10  # In a confusion matrix.
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Confusion:
+    """Rows of each true class (down) by predicted class (across). `n_merged` classes share the last place."""
+
+    labels: list[str]
+    counts: Floats
+    n_merged: int
+
+
+def binned_outcomes(outputs: Floats, data: Dataset, quantile: float | None) -> pd.DataFrame:
+    """For bins of like predictions: the mean ``prediction``, and the ``outcome`` with its ``outcome_se``.
+
+    The outcome is a mean, or else this `quantile`. Of two classes the rarer's probability is the
+    prediction; of more, that of the likeliest.
+    """
+    if outputs.ndim == 1:
+        predictions, outcomes = outputs, data.target
+    elif data.n_classes == 2:
+        rarer = rarer_class(data)
+        predictions, outcomes = outputs[:, rarer], data.target == rarer
+    else:
+        predictions, outcomes = outputs.max(axis=1), data.target == outputs.argmax(axis=1)
+    summaries = []
+    for rows in _bins(predictions):
+        matrix = LossMatrix.of_rows(outcomes[None, rows].astype(float), data, rows)
+        outcome, spread = matrix.means[0], matrix.standard_errors[0]
+        if quantile is not None:
+            outcome = np.quantile(outcomes[rows], quantile, weights=matrix.weight, method="inverted_cdf")
+            spread = np.nan
+        summaries.append((np.average(predictions[rows], weights=matrix.weight), outcome, spread))
+    return pd.DataFrame(summaries, columns=["prediction", "outcome", "outcome_se"], dtype=float)
+
+
+def rarer_class(data: Dataset) -> int:
+    """Its code, of two. The second, if they are level."""
+    return int(np.average(data.target, weights=data.weight) <= 0.5)
+
+
+def _bins(predictions: Floats) -> list[Ints]:
+    """The rows of each bin, lowest first. Equal predictions stay together, and a small bin joins the next."""
+    order = np.argsort(predictions, kind="stable")
+    ascending, n = predictions[order], len(order)
+    count = int(np.clip(n // USUAL_BIN_ROWS, 2, MAX_BINS))
+    cuts = [0]
+    for edge in ascending[np.arange(1, count) * n // count - 1]:
+        cut = int(np.searchsorted(ascending, edge, side="right"))
+        if min(cut - cuts[-1], n - cut) >= MIN_BIN_ROWS:
+            cuts.append(cut)
+    return np.split(order, cuts[1:]) if n >= MIN_BIN_ROWS else []
+
+
+def calibration_slope(outputs: Floats, data: Dataset) -> Estimate | None:
+    """None if the predictions have no slope, or say too little for it to mean anything."""
+    source = Estimate(value=np.nan, standard_error=None, method="held_out", exact=False, n_fits=0)
+    try:
+        slope = calibration_of(outputs, data.target, data.weight_or_ones, data.groups, source=source).slope
+    except NoLine:
+        return None
+    return None if any(each.code == "weak-signal" for each in slope.diagnostics) else slope
+
+
+def confusion(outputs: NDArray[Any], data: Dataset) -> Confusion:
+    """From probabilities or labels. Weights are scaled to a mean of 1."""
+    assert data.classes is not None
+    predicted = outputs.argmax(axis=1) if outputs.ndim == 2 else pd.Index(data.classes).get_indexer(outputs)
+    weight, shown = data.weight_or_ones / data.weight_or_ones.mean(), np.arange(data.n_classes)
+    if data.n_classes > MAX_CLASSES:
+        sizes = np.bincount(data.target, weight, data.n_classes)
+        shown = np.sort(np.argsort(-sizes, kind="stable")[: MAX_CLASSES - 1])
+    places = np.full(data.n_classes, len(shown))
+    places[shown] = np.arange(len(shown))
+    counts = np.zeros((places.max() + 1, places.max() + 1))
+    np.add.at(counts, (places[data.target], places[predicted]), weight)
+    labels, n_merged = [str(label) for label in data.classes[shown]], data.n_classes - len(shown)
+    if n_merged:
+        labels.append(f"{n_merged} others")
+    return Confusion(labels=labels, counts=counts, n_merged=n_merged)

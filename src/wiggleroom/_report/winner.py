@@ -1,0 +1,156 @@
+"""What the page says of the winner, a function for each section. None leaves the section out."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wiggleroom._core.loss_options import loss_quantile, loss_title
+from wiggleroom._core.results import Estimate
+from wiggleroom._core.rounding import number, with_spread
+from wiggleroom._engine.scheduler import OutOfTime
+from wiggleroom._methods.forecast import LearningCurve
+from wiggleroom._report.charts import learning_chart, outcomes_chart
+from wiggleroom._report.outcomes import binned_outcomes, calibration_slope, confusion, rarer_class
+from wiggleroom._selection.comparison import Comparison
+from wiggleroom._selection.familiar import LEVEL
+from wiggleroom._selection.threshold import Threshold
+
+MAX_COLUMNS = 15
+SMALL_GAIN = 0.02  # Of the error.
+
+Section = dict[str, Any] | None
+
+
+def winner_sections(
+    comparison: Comparison, target: str | None, threshold: Threshold | None
+) -> dict[str, Section]:
+    follow_up = comparison._follow_up
+    return {
+        "expected": _expected(comparison),
+        "outcomes": _outcomes(comparison, target, threshold),
+        "importance": None if follow_up is None else _importance(follow_up.importance),
+        "learning": None if follow_up is None else _learning(follow_up.curve, comparison.n_rows),
+    }
+
+
+def _expected(comparison: Comparison) -> Section:
+    """The errors that have a range, each with its place on one scale, and the blend's weights."""
+    blend = comparison.blend if comparison.blend is not None and len(comparison.blend.weights) > 1 else None
+    estimates = {
+        "The winner": comparison.selected_error,
+        "The blend": None if blend is None else blend.error,
+        "On the rows set aside": comparison.test_error,
+    }
+    ranges = {
+        name: (each.value, *each.interval(LEVEL))
+        for name, each in estimates.items()
+        if each is not None and each._uncertainty is not None
+    }
+    ranges = {name: each for name, each in ranges.items() if np.isfinite(each).all()}
+    if not ranges and blend is None:
+        return None
+    rows = []
+    for (name, (value, low, high)), places in zip(
+        ranges.items(), _places(np.array(list(ranges.values())).reshape(-1, 3)), strict=True
+    ):
+        text = f"{number(value)} ({number(low, value)} to {number(high, value)})"
+        rows.append({"name": name, "text": text, "places": places})
+    return {"level": f"{LEVEL:.0%}", "rows": rows, "weights": {} if blend is None else blend.weights}
+
+
+def _outcomes(comparison: Comparison, target: str | None, threshold: Threshold | None) -> Section:
+    rows, predictions = comparison._held_out_rows, comparison.held_out_predictions or {}
+    if rows is None or comparison.best not in predictions:
+        return None
+    data, quantile = rows.data, loss_quantile(comparison.loss)
+    outputs = predictions[comparison.best][data.rows]
+    section: dict[str, Any] = {
+        "n_rows": data.n,
+        "is_weighted": data.weight is not None,
+        "quantile": quantile,
+        "confusion": confusion(outputs, data) if data.n_classes else None,
+        "chart": None,
+        "slope": "",
+    }
+    if threshold is not None:
+        counts = threshold.confusion.to_numpy() / data.weight_or_ones.mean()
+        section["confusion"] = replace(section["confusion"], counts=counts)
+    if (data.n_classes and outputs.ndim == 1) or not np.isfinite(outputs).all():
+        return section if data.n_classes else None
+    if data.classes is None:
+        titles = f"Predicted {target or 'y'}", f"Actual {target or 'y'}"
+    elif data.n_classes == 2:
+        rarer = data.classes[rarer_class(data)]
+        titles = f"Probability of {rarer}", f"Share that are {rarer}"
+    else:
+        titles = "Probability of the likeliest class", "Share that are of that class"
+    if len(bins := binned_outcomes(outputs, data, quantile)):
+        section["chart"] = outcomes_chart(bins, *titles)
+    if quantile is None and (slope := calibration_slope(outputs, data)) is not None:
+        section["slope"] = _slope_sentence(slope)
+    return section
+
+
+def _slope_sentence(slope: Estimate) -> str:
+    if slope.standard_error is None or abs(slope.value - 1) <= 2 * slope.standard_error:
+        meaning = "which cannot be told from the ideal of 1"
+    elif slope.value < 1:
+        meaning = "and below 1 the predictions are too extreme"
+    else:
+        meaning = "and above 1 the predictions are too timid"
+    return f"The calibration slope is {with_spread(slope.value, slope.standard_error, 10)}, {meaning}."
+
+
+def _importance(table: pd.DataFrame | Exception) -> Section:
+    if isinstance(table, Exception):
+        return {"why_not": _why_not(table)}
+    measured = table.dropna(subset="increase")
+    shown, rows = measured.head(MAX_COLUMNS), []
+    values, spreads = shown["increase"].to_numpy(), shown["increase_se"].to_numpy()
+    ends = np.column_stack([np.zeros(len(shown)), values]).clip(0)
+    for name, value, spread, places in zip(shown.index, values, spreads, _places(ends), strict=True):
+        text = with_spread(value, spread, 10 * values[0])
+        rows.append({"name": name, "text": text, "share": places[1], "is_clear": value > 2 * spread})
+    return {
+        "why_not": "",
+        "rows": rows,
+        "n_more": len(measured) - len(shown),
+        "n_unmeasured": len(table) - len(measured),
+    }
+
+
+def _learning(curve: LearningCurve | Exception, n_rows: int) -> Section:
+    if isinstance(curve, Exception):
+        return {"why_not": _why_not(curve)}
+    gain, spread = curve._gain(2 * n_rows)
+    gain -= curve._gain(n_rows)[0]  # In time order, the curve ends short of the rows that there are.
+    error = curve.forecast(n_rows).value
+    if not error > 0:
+        return {"why_not": "The winner's error is not above zero, so there is nothing to gain."}
+    if gain + 2 * spread < 2 * SMALL_GAIN * error and gain < SMALL_GAIN * error:
+        answer = "Hardly."
+    elif gain > 2 * spread and gain >= SMALL_GAIN * error:
+        answer = "Yes."
+    else:
+        answer = "Perhaps."
+    forecast = (
+        f"With twice the rows ({2 * n_rows:,}), expect the winner's {loss_title(curve.loss)} to fall by "
+        f"{gain / error:.1%} ± {spread / error:.1%}."
+    )
+    return {"why_not": "", "answer": answer, "forecast": forecast, "chart": learning_chart(curve)}
+
+
+def _why_not(failure: Exception) -> str:
+    if isinstance(failure, OutOfTime):
+        return "This was left out, to stay within --time-limit or to keep the report from slowing the run."
+    return " ".join(str(failure).split())
+
+
+def _places(values: np.ndarray) -> np.ndarray:
+    """From 0 for the least finite value to 1 for the greatest."""
+    finite = values[np.isfinite(values)]
+    if not finite.size or not np.ptp(finite):
+        return np.zeros_like(values)
+    return ((values - finite.min()) / np.ptp(finite)).clip(0, 1)
