@@ -111,6 +111,8 @@ def test_r2_keeps_the_shortcut_and_a_loss_excludes_a_scorer():
     assert comparison.selected_error.value == pytest.approx(
         1 - metrics.r2_score(Y, comparison.held_out_predictions["ridge"])
     )
+    on_folds = wr.compare({"ridge": Ridge()}, X, Y, scoring="r2", cv=FOLDS, df=False).selected_error
+    assert on_folds.value == pytest.approx(1 - cross_val_score(Ridge(), X, Y, cv=FOLDS).mean())
     with pytest.raises(ValueError, match="not both"):
         wr.compare({"ridge": Ridge()}, X, Y, scoring="r2", loss="squared")
 

@@ -64,6 +64,20 @@ def test_plain_refits_under_a_limit_go_on_past_a_setting_that_fails():
     assert search.fit(X, Y).best_index_ == 1 and {"failed", "time-limit"} <= codes(search.diagnostics_)
 
 
+def test_those_that_stopped_for_a_setting_that_fails_later_go_on():
+    class FailsOnce(Plain):
+        def fit(self, X, y):
+            if self.alpha == 1 and not (y == Y[list(FOLDS.split(Y))[-1][1][0]]).any():
+                raise ValueError("not on the last fold")
+            return super().fit(X, y)
+
+    search = wr.GridSearch(FailsOnce(), {"alpha": [1, 1e3, 1e9]}, cv=FOLDS, race=True).fit(X, Y)
+    assert search.best_index_ == 1 and not np.isnan(splits(search)[1]).any()
+    assert search.cv_results_["rank_test_score"].tolist() == [3, 1, 2] and "failed" in codes(
+        search.diagnostics_
+    )
+
+
 def test_a_setting_that_fails_ranks_below_those_that_stopped():
     search = wr.GridSearch(DecisionTreeRegressor(), {"max_depth": [-1, 1, 5]}, race=True).fit(X, Y)
     assert search.cv_results_["rank_test_score"].tolist() == [3, 2, 1]

@@ -155,7 +155,29 @@ def race_settings(
     attempt = yield from try_shortcut(candidate, setup, losses)
     if isinstance(attempt, Evaluation):
         return attempt
-    course, scored = Course.plan(setup, losses[0], rules), tuple[Scored, ...]()
+    course, failed = Course.plan(setup, losses[0], rules), FitResult()
+    while True:
+        evaluation = yield from _race(candidate, setup, losses, course, failed)
+        # Settings may have stopped for one that failed on a later fold. They then race again without it.
+        if not evaluation.stopped or not _has_late_failure(evaluation, course) or setup.is_late:
+            return after_attempt(evaluation, attempt)
+        failed = FitResult(failures=evaluation.failures, n_fits=evaluation.n_fits)
+        candidate = replace(
+            candidate, branches=candidate.branches_for(set(range(len(candidate))) - set(failed.failures))
+        )
+
+
+def _has_late_failure(evaluation: Evaluation, course: Course) -> bool:
+    assert evaluation.by_fold is not None
+    of_failed = evaluation.by_fold.test[0][list(evaluation.real_failures)]
+    return bool(np.isfinite(of_failed[:, course.legs[0]]).all(axis=1).any())
+
+
+def _race(
+    candidate: Candidate, setup: Setup, losses: Sequence[BaseLoss], course: Course, failed: FitResult
+) -> Plan[Evaluation]:
+    """`failed` holds the settings that are already out."""
+    rules, scored = course.rules, tuple[Scored, ...]([(0, failed)])
     for heat in heats(candidate, setup):
         live = frozenset(position for branch in heat for position in branch.positions)
         entrant = Entrant(candidate=candidate, losses=losses, live=live, scored=scored)
@@ -169,12 +191,16 @@ def race_settings(
         except OutOfTime as failure:
             scored = (*entrant.scored, (0, FitResult(failures=dict.fromkeys(entrant.live, failure))))
         else:
-            if entrant.live:
+            if (
+                setup.deadline is not None
+                and entrant.live
+                and np.isfinite(entrant.evaluation(course, setup).errors).any()
+            ):
                 yield from result_in_hand()
     whole = Entrant(
         candidate=candidate, losses=losses, live=frozenset(), scored=scored, n_legs=len(course.legs)
     )
-    return after_attempt(whole.evaluation(course, setup), attempt)
+    return whole.evaluation(course, setup)
 
 
 def _standings(entrant: Entrant, course: Course, setup: Setup) -> LossMatrix:

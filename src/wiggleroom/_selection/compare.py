@@ -175,7 +175,7 @@ def compare_in(
     if scoring is None:
         chosen = resolve_loss(loss, whole, has_proba=all(each.offers("predict_proba") for each in candidates))
     else:
-        chosen = loss_for_scorer(scoring, setup.data, y)
+        chosen = loss_for_scorer(scoring, setup.data, y, has_cv=setup.cv is not None)
     if test is not None and chosen.needs == "ranking" and np.ptp(whole.target[test.test]) == 0:
         raise ValueError(f"test_size={test_size} sets aside only one class, which has no AUC. Raise it.")
     races = races and setup.criterion == "error"

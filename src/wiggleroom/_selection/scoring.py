@@ -137,11 +137,15 @@ _FOR_CLASSIFIERS = {
 }
 
 
-def loss_for_scorer(scoring: Any, data: Dataset, y: Any) -> BaseLoss:
-    """A scorer as an error: its own loss if it is a negated one, and otherwise 1 - score."""
+def loss_for_scorer(scoring: Any, data: Dataset, y: Any, *, has_cv: bool) -> BaseLoss:
+    """A scorer as an error: its own loss if it is a negated one, and otherwise 1 - score.
+
+    On the user's own folds, R² is the mean of each fold's, as in `cross_val_score`. Otherwise it is pooled.
+    """
     if isinstance(scoring, str):
         check_choice("scoring", scoring, get_scorer_names())
-        if (metric := (_FOR_CLASSIFIERS if data.n_classes else _FOR_REGRESSORS).get(scoring)) is None:
+        metric = (_FOR_CLASSIFIERS if data.n_classes else _FOR_REGRESSORS).get(scoring)
+        if metric is None or (metric.relative and has_cv):
             return _Scored(get_scorer(scoring), scoring, 0 if scoring.startswith("neg_") else 1, None)
         metric.loss.check(data.target)
         return _Unexplained(metric.scale(Truth.of(data))) if metric.relative else metric.loss
