@@ -7,6 +7,7 @@ from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import (
     GammaRegressor,
     Lasso,
+    LassoCV,
     LinearRegression,
     LogisticRegression,
     PoissonRegressor,
@@ -42,14 +43,14 @@ def linear(suit: Tailoring) -> Recipe:
         model = _log_link_model(suit).set_params(alpha=0)
     else:
         model = LinearRegression()
-    return Recipe(suit.prepare.scaled(), model, {})
+    return Recipe(_scaled(suit), model, {})
 
 
 def ridge(suit: Tailoring) -> Recipe:
     if suit.quantile is not None:
         # Its only penalty is L1. On principal components that too shrinks the least varying ones most.
         return _l1_quantile(suit, make_pipeline(suit.prepare.scaled(), PCA()), span=1e-3)
-    return _quadratic_penalty(suit, suit.prepare.scaled(wide=True), weakest=1e-2)
+    return _quadratic_penalty(suit, _scaled(suit, wide=True), weakest=1e-2)
 
 
 def splines(suit: Tailoring) -> Recipe:
@@ -62,23 +63,28 @@ def splines(suit: Tailoring) -> Recipe:
 
 
 def lasso(suit: Tailoring) -> Recipe:
-    data, prepare, (n, p) = suit.data, suit.prepare.scaled(), suit.design.shape
+    data, prepare, (n, p) = suit.data, _scaled(suit), suit.design.shape
     if suit.quantile is not None:
         return _l1_quantile(suit, prepare, span=1e-3)
-    emptying = _emptying_penalty(suit, np.eye(data.n_classes)[data.target] if data.n_classes else data.target)
     if suit.power is not None:
         # scikit-learn has no L1 penalty for a deviance, so a plain lasso picks the columns.
-        alpha = rounded(min(emptying / 10, data.target.std() / np.sqrt(n))) or 1.0
-        picker = SelectFromModel(Lasso(alpha=alpha, max_iter=20_000), threshold="0.001*mean")
+        picker = SelectFromModel(LassoCV(alphas=10, eps=0.01, cv=3, max_iter=20_000), threshold="0.001*mean")
         return _quadratic_penalty(suit, make_pipeline(prepare, picker), weakest=1e-2)
+    emptying = _emptying_penalty(suit, np.eye(data.n_classes)[data.target] if data.n_classes else data.target)
     # The lasso is unstable well before it has no penalty, if it has about as many columns as rows.
-    span = 1e-2 if n <= 2 * p or data.n_classes > MANY_CLASSES else 1e-3 if n <= 20 * p else 1e-4
+    span = 1e-2 if n <= 2 * p else 1e-3 if n <= 20 * p else 1e-4
     if not data.n_classes:
         grid = {"alpha": spaced(emptying, emptying * span, N_PENALTIES)}
         return Recipe(prepare, Lasso(max_iter=20_000), grid)
+    span = max(span, 5e-3 if data.n_classes > MANY_CLASSES else 1e-3)
     least = 1 / (n * suit.mean_weight * emptying)
     model = LogisticRegression(l1_ratio=1, solver="saga", max_iter=5000)
-    return Recipe(prepare, model, {"C": spaced(least, least / max(span, 1e-3), _count_penalties(suit))})
+    return Recipe(prepare, model, {"C": spaced(least, least / span, _count_penalties(suit))})
+
+
+def _scaled(suit: Tailoring, *, wide: bool = False) -> Model:
+    """Under a log link, one stray value in a new row would otherwise give an astronomical prediction."""
+    return suit.prepare.scaled(wide=wide, clip=suit.power is not None)
 
 
 def _quadratic_penalty(suit: Tailoring, prepare: Model, *, weakest: float) -> Recipe:

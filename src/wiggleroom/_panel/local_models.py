@@ -2,14 +2,19 @@
 
 import numpy as np
 from scipy.spatial.distance import cdist, pdist
+from sklearn.decomposition import PCA
 from sklearn.gaussian_process.kernels import ConstantKernel, PairwiseKernel
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
 
 from wiggleroom._panel.tailoring import Recipe, Tailoring, counts, rounded, spaced
 
 MAX_NEIGHBORS = 200
 MAX_NEIGHBORS_IF_LARGE = 60
+# Above this many rows, neighbors are sought in so few principal components that a k-d tree is quick.
+MAX_BRUTE_FORCE_ROWS = 30_000
+N_SEARCHED_COMPONENTS = 5
 N_PROBES = 300  # The rows that distances are measured from.
 INTERCEPT = 1000.0  # The kernel's constant. So large a one leaves the mean of y nearly unpenalized.
 
@@ -22,7 +27,10 @@ def neighbors(suit: Tailoring) -> Recipe:
         fewest = min(2 * _reach_of_positives(suit), data.n // 2, 2 * MAX_NEIGHBORS)
         most = min(max(most, 2 * fewest), data.n // 2)
     model = KNeighborsClassifier() if data.n_classes else KNeighborsRegressor()
-    return Recipe(suit.prepare.scaled(), model, {"n_neighbors": counts(max(fewest, 1), most, 16)})
+    prepare = suit.prepare.scaled()
+    if data.n > MAX_BRUTE_FORCE_ROWS and suit.design.shape[1] > N_SEARCHED_COMPONENTS:
+        prepare = make_pipeline(prepare, PCA(N_SEARCHED_COMPONENTS))
+    return Recipe(prepare, model, {"n_neighbors": counts(max(fewest, 1), most, 16)})
 
 
 def kernel(suit: Tailoring) -> Recipe:

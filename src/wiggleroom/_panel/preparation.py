@@ -64,13 +64,14 @@ class Preparation:
         """For trees: few dense columns."""
         return self._build("trees")
 
-    def scaled(self, *, wide: bool = False) -> Model:
+    def scaled(self, *, wide: bool = False, clip: bool = False) -> Model:
         """Few dense columns on one scale, or with `wide` a column for every level and every word.
 
         Wide columns suit a ridge penalty. With thousands of them, least squares has no single solution,
-        the lasso is slow to converge, and all neighbors are about equally far.
+        the lasso is slow to converge, and all neighbors are about equally far. With `clip`, numbers go flat
+        beyond the training range.
         """
-        return self._build("wide" if wide else "narrow")
+        return self._build("wide" if wide else "narrow", clip=clip)
 
     def splines(self) -> Model:
         """The wide columns, and a spline basis for each number.
@@ -79,12 +80,12 @@ class Preparation:
         beyond the training range. Under a weak penalty they partly cancel, so a line that went on alone would
         run wild.
         """
-        return self._build("splines")
+        return self._build("splines", clip=True)
 
-    def _build(self, purpose: Purpose) -> Model:
+    def _build(self, purpose: Purpose, *, clip: bool = False) -> Model:
         if not self.columns:
             return self._for_large_sparse(purpose)
-        parts = [*self._numbers(purpose), *self._categories(purpose), *self._dates(purpose)]
+        parts = [*self._numbers(purpose, clip), *self._categories(purpose), *self._dates(purpose)]
         parts += self._texts(purpose)
         is_sparse = self.is_sparse and purpose in ("wide", "splines")
         combined = ColumnTransformer(parts, sparse_threshold=1 if is_sparse else 0)
@@ -103,9 +104,9 @@ class Preparation:
             steps.append(ColumnTransformer([("dense", "passthrough", slice(0, None))], sparse_threshold=0))
         return chain(*steps, StandardScaler())
 
-    def _numbers(self, purpose: Purpose) -> list[Part]:
+    def _numbers(self, purpose: Purpose, clip: bool) -> list[Part]:
         def straight() -> list[Model]:
-            return [encoders.imputer()] if purpose == "trees" else encoders.line(clip=purpose == "splines")
+            return [encoders.imputer()] if purpose == "trees" else encoders.line(clip=clip)
 
         numbers = self._positions("number")
         parts = self._part("numbers", chain(*straight()), numbers)
