@@ -21,7 +21,7 @@ INTERCEPT = 1000.0  # The kernel's constant. So large a one leaves the mean of y
 
 def neighbors(suit: Tailoring) -> Recipe:
     data = suit.data
-    most = min(MAX_NEIGHBORS if data.n <= 5000 else MAX_NEIGHBORS_IF_LARGE, data.n // 2)
+    most = min(MAX_NEIGHBORS if data.n <= 10_000 else MAX_NEIGHBORS_IF_LARGE, data.n // 2)
     fewest = 1
     if suit.power is not None and data.target.min() == 0:
         fewest = min(2 * _reach_of_positives(suit), data.n // 2, 2 * MAX_NEIGHBORS)

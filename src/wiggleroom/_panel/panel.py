@@ -38,7 +38,7 @@ _RECIPES: dict[str, Callable[[Tailoring], Recipe]] = {
     "kernel": local_models.kernel,
     "log_splines": lambda suit: of_log(linear_models.splines(suit)),
     "log_kernel": lambda suit: of_log(local_models.kernel(suit)),
-    "log_boosting": lambda suit: of_log(tree_models.boosting(suit)),
+    "log_boosting": lambda suit: of_log(tree_models.boosting(suit, max_features=0.3)),
 }
 NAMES = tuple(_RECIPES)
 

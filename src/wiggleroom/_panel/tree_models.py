@@ -14,9 +14,10 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from wiggleroom._core.types import Model
 from wiggleroom._panel.tailoring import Recipe, Tailoring, counts, rounded
 
-MAX_LEAVES = 1024
+FEW_ROWS = 1000
+MAX_LEAVES = 4096
 MAX_ROWS_PER_TREE = 4000
-MAX_ROUNDS = 1200
+MAX_ROUNDS = 1000
 MAX_DEEP_ROUNDS = 800
 
 
@@ -40,29 +41,28 @@ def tree(suit: Tailoring) -> Recipe:
 def forest(suit: Tailoring) -> Recipe:
     n = suit.data.n
     share = rounded(MAX_ROWS_PER_TREE / n) if n > MAX_ROWS_PER_TREE else None
-    leaves = [1, 5]
+    leaves, size = [1, 5], 100 if n < 2 * FEW_ROWS else 60
     if suit.data.n_classes:
-        model = RandomForestClassifier(max_samples=share)
+        model = RandomForestClassifier(size, max_samples=share)
     elif suit.quantile is not None:
         # scikit-learn has no quantile forest. The nearest is a short run of deep, randomized quantile trees.
         model = _booster(suit, rate=0.2, leaf=1, shrinkage=0, max_iter=40, max_features=0.33)
         leaves = [model.min_samples_leaf, 3 * model.min_samples_leaf]
     else:
-        model = RandomForestRegressor(criterion=_criterion(suit), max_features=0.33, max_samples=share)
+        model = RandomForestRegressor(size, criterion=_criterion(suit), max_features=0.33, max_samples=share)
     return Recipe(suit.prepare.unscaled(), model, {"min_samples_leaf": leaves})
 
 
-def boosting(suit: Tailoring) -> Recipe:
-    """Trees that see different columns overfit more slowly."""
-    n = suit.data.n
-    model = _booster(
-        suit,
-        rate=0.25 if suit.is_large else 0.08 if n < 2000 else 0.12,
-        leaf=3,
-        shrinkage=1 if suit.data.n_classes else 3,
-        max_depth=3 if n < 300 else 4,
-        max_features=0.3,
-    )
+def boosting(suit: Tailoring, *, max_features: float = 0.6) -> Recipe:
+    """With rows enough, its trees see most columns. That finds sharp effects which the deep ones blur."""
+    n, shrinkage = suit.data.n, 1 if suit.data.n_classes and suit.data.n < FEW_ROWS else 3
+    if n < FEW_ROWS:  # Trees that see different columns overfit more slowly.
+        depth = 3 if n < 300 else 4
+        model = _booster(suit, rate=0.08, leaf=3, shrinkage=shrinkage, max_depth=depth, max_features=0.3)
+    else:
+        rate = 0.25 if suit.is_large else 0.15 if n < 5000 else 0.2
+        shape = {"max_depth": 5, "max_leaf_nodes": 12, "max_features": max_features}
+        model = _booster(suit, rate=rate, leaf=1, shrinkage=shrinkage, **shape)
     return Recipe(suit.prepare.unscaled(), model, {"max_iter": _rounds(suit, MAX_ROUNDS)})
 
 
@@ -70,8 +70,8 @@ def deep_boosting(suit: Tailoring) -> Recipe:
     """Small leaves under a firm penalty did better on real tables than large leaves without one."""
     model = _booster(
         suit,
-        rate=0.15 if suit.is_large else 0.07,
-        leaf=2,
+        rate=0.15 if suit.is_large else 0.08,
+        leaf=1,
         shrinkage=min(10, 40 / max(suit.data.n_classes, 1)),
         max_leaf_nodes=28,
         max_features=0.25,
