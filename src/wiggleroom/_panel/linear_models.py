@@ -103,7 +103,7 @@ def _quadratic_penalty(suit: Tailoring, prepare: Model, *, weakest: float) -> Re
         strongest, weakest = n * suit.mean_weight, 0.3 * suit.mean_weight
     # The log loss curves at most a quarter as much as the squared loss.
     return Recipe(
-        prepare, LogisticRegression(max_iter=2000), {"C": spaced(4 / strongest, 4 / weakest, count)}
+        prepare, LogisticRegression(max_iter=10_000), {"C": spaced(4 / strongest, 4 / weakest, count)}
     )
 
 
