@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 from unittest.mock import patch
 
-import held_out_uses
 import numpy as np
 import pandas as pd
 from real_tables import Split, Table
@@ -88,8 +87,6 @@ def ours(table: Table, split: Split) -> Record:
         "blend_error": of_blend.mean(),
         "blend_estimate": result.selected_error if result.blend is None else result.blend.error,
         "blend_weights": result.blend and result.blend.weights,
-        "intervals": held_out_uses.intervals(result, split) if table.task == "regression" else None,
-        "threshold": held_out_uses.threshold(result, split) if set(split.y) == {0, 1} else None,
     }
 
 

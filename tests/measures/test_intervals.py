@@ -115,6 +115,11 @@ def test_df_is_a_point_if_exact_and_a_range_if_simulated():
     assert 1 < stretch(wr.degrees_of_freedom(DecisionTreeRegressor(max_depth=2), X, y, n_resamples=10)) < 1.3
 
 
+def test_the_noise_variance_of_least_squares_gets_the_textbook_interval():
+    noise = wr.noise_variance(*linear(20), method="least_squares")
+    assert noise.interval() == pytest.approx(noise.value * 16 / stats.chi2.ppf([0.975, 0.025], 16))
+
+
 def test_refusals_name_the_cause():
     X, y = linear()
     error = wr.prediction_error(Ridge(), X, y)

@@ -6,11 +6,14 @@ import numpy as np
 
 from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.loss_matrix import LossMatrix
+from wiggleroom._core.losses import SQUARED
 from wiggleroom._core.results import Estimate, number_or_none
 from wiggleroom._core.types import Floats
+from wiggleroom._core.uncertainty import Uncertainty
 from wiggleroom._engine.scheduler import Plan, once
 from wiggleroom._engine.setup import Setup
 from wiggleroom._methods.pilot import smooth_fit, try_pilots
+from wiggleroom._methods.uncertainty import uncertainty_of
 from wiggleroom._solvers.ridge import RANK_TOLERANCE, predict_linear, solve_ridge
 
 MIN_ROWS_TO_CHECK = 30  # With fewer, a pilot beats the linear fit by luck.
@@ -59,7 +62,14 @@ def _least_squares(setup: Setup, *, usable: bool) -> tuple[Estimate, Floats] | N
     squares = (data.y - predict_linear(X, fit.coef, fit.intercept)[0, :, 0]) ** 2
     value = float(weight @ squares / spare)
     error = value * (2 / spare) ** 0.5
-    estimate = Estimate(value=value, standard_error=error, method="least_squares", exact=True, n_fits=1)
+    estimate = Estimate(
+        value=value,
+        standard_error=error,
+        method="least_squares",
+        exact=True,
+        n_fits=1,
+        _uncertainty=Uncertainty(spread=error, bounds=(0.0, np.inf)),
+    )
     return estimate, squares * data.n / spare
 
 
@@ -87,4 +97,5 @@ def _out_of_sample(setup: Setup, reason: str | None = None) -> Plan[Estimate]:
         diagnostics=(Diagnostic("noise-from-pilot", message), *setup.duplicates)
         if reason
         else setup.duplicates,
+        _uncertainty=uncertainty_of(replace(losses, losses=losses.losses * mean_weight), SQUARED, 0, 0.0),
     )
