@@ -18,6 +18,7 @@ import cyclopts
 import numpy as np
 from harness import linear_problem, peak_megabytes, print_machine, print_row, seconds
 from joblib import dump
+from refit_workloads import HEAD, SEARCHES, against_grid_search_cv
 from scipy.special import expit
 from sklearn.base import clone, is_classifier
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
@@ -192,7 +193,9 @@ def main(*names: str, default_peers: bool = False, two_threads: bool = False, co
     Parameters
     ----------
     names
-        Some of: ridge-tall, ridge-wide, lasso-tall, lasso-wide, logistic, neighbors, tree, boosting, forest.
+        Some of: ridge-tall, ridge-wide, lasso-tall, lasso-wide, logistic, neighbors, tree, boosting, forest;
+        lightgbm, xgboost, catboost, svc, text, many-classes, one-setting, no-family; and sparse-ridge-N or
+        sparse-logistic-N, for N of 500, 2000 or 20000.
     default_peers
         Also time `GridSearchCV` on the linear models, and `RidgeCV` in its default mode.
     two_threads
@@ -200,15 +203,17 @@ def main(*names: str, default_peers: bool = False, two_threads: bool = False, co
     cold
         Also time a first fit in a new process with an empty numba cache.
     """
-    if unknown := set(names) - set(WORKLOADS):
-        sys.exit(f"No workload is called {min(unknown)!r}. Choose from: {', '.join(WORKLOADS)}.")
+    known = [*WORKLOADS, *SEARCHES]
+    if unknown := set(names) - set(known):
+        sys.exit(f"No workload is called {min(unknown)!r}. Choose from: {', '.join(known)}.")
     warnings.simplefilter("ignore", ConvergenceWarning)
     start = time.perf_counter()
-    works = {name: WORKLOADS[name]() for name in names or WORKLOADS}
+    works = {name: WORKLOADS[name]() for name in names or known if name in WORKLOADS}
+    searches = {name: SEARCHES[name]() for name in names or known if name in SEARCHES}
 
-    def table(
-        measure: Callable[[Workload], Iterator[object]], chosen: dict[str, Workload], head: str
-    ) -> None:
+    def table(measure: Callable[[Any], Iterator[object]], chosen: dict[str, Any], head: str) -> None:
+        if not chosen:
+            return
         print_row(["Workload", *head.split(", ")], header=True)
         for name, work in chosen.items():
             print_row([name, *measure(work)])
@@ -217,6 +222,7 @@ def main(*names: str, default_peers: bool = False, two_threads: bool = False, co
     print_machine()
     head = "Size, Method, Ours (s), Ours / floor, Peer, Peer (s), Times faster, Target"
     table(against_targets, works, f"{head}, Peak (MB), Peak / X, Without the loss matrix")
+    table(against_grid_search_cv, searches, HEAD)
     if default_peers:
         linear = {name: work for name, work in works.items() if work.peer is not None}
         table(against_default_peers, linear, "Times faster than GridSearchCV*, Than RidgeCV as it comes")

@@ -28,6 +28,11 @@ def as_frame(X: Features) -> pd.DataFrame:
     return pd.DataFrame(array.reshape(len(array), -1), copy=False).infer_objects()
 
 
+def as_dense(matrix: Any) -> Floats:
+    """An array, whether or not `matrix` is sparse."""
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
 def count_columns(X: Features) -> int:
     """1 for a list of texts or other objects."""
     return int(np.prod(getattr(X, "shape", ())[1:]))

@@ -17,6 +17,7 @@ from wiggleroom._core.fitting import fit_in_place, last_step, solver_diagnostics
 from wiggleroom._core.losses import BaseLoss, Need, Truth
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Ints, Model
+from wiggleroom._engine.budget import check_path_pays
 from wiggleroom._engine.candidate import Branch
 from wiggleroom._engine.steps import FittedSteps, SampleKey, fit_steps
 from wiggleroom._engine.task import FitResult, Task
@@ -30,7 +31,8 @@ class PathFit:
     """The earlier steps of a branch, and its family's path behind them.
 
     Given `validation` rows and their name, the path may end where its loss on them has turned. `served` are
-    the positions of the settings that it reached.
+    the positions of the settings that it reached. `check` is shown what the last step will see, and may
+    decline the path before any work on it.
     """
 
     def __init__(
@@ -39,6 +41,7 @@ class PathFit:
         data: Dataset,
         sample: SampleKey | None,
         validation: tuple[Dataset, str] | None = None,
+        check: Callable[[Branch, Dataset], None] | None = None,
     ) -> None:
         self._branch, self.served = branch, branch.positions
         self.earlier, rest = _fit_earlier_steps(branch, data, sample)
@@ -47,6 +50,8 @@ class PathFit:
         family, last = branch.family, self._anatomy.last
         with solver_diagnostics() as found:
             self.head = Head(self._anatomy, replace(data, X=self.earlier.X))
+            if check is not None:
+                check(branch, self.head.data)
             if validation is None:
                 self.path = family.fit(last, branch.settings, self.head.data)
             else:
@@ -223,7 +228,7 @@ def _by_path(
     if not branch.gains_from_path or "model" in task.all_needs:
         return None
     with suppress(Declined):
-        fit = PathFit(branch, sample, task.sample, _validation(task, data, sample))
+        fit = PathFit(branch, sample, task.sample, _validation(task, data, sample), check_path_pays)
         seconds = time.perf_counter() - start
         predicted = {
             name: fit.predict(X, name).among(sample.classes, data.classes) for name, X in queries.items()

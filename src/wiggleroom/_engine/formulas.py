@@ -2,18 +2,21 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.extmath import row_norms
 
 from wiggleroom._core.data import Dataset, take_rows
-from wiggleroom._core.design import count_columns
+from wiggleroom._core.design import as_dense, count_columns
 from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.losses import Truth
 from wiggleroom._core.types import Features, Ints
+from wiggleroom._engine.budget import TooCostly
 from wiggleroom._engine.fits import PathFit, require_outputs
 from wiggleroom._engine.task import FitResult, Formulas, Task
-from wiggleroom._families.base import Declined, Shortcut, declining, dense_matrix
+from wiggleroom._families.base import Declined, Shortcut, declining, float_matrix
 from wiggleroom._families.range_ends import goes_flat, with_range_ends
 from wiggleroom._families.steps import Learns
 
@@ -23,6 +26,7 @@ LEVERAGE_IN_APPROXIMATIONS = 0.9
 LEVERAGE_NEAR_ONE = 1 - 1e-5
 OUTLYING_SHARE = 0.75  # Without a row that holds this much of a column's variance, its scale would halve.
 MAX_OUTLIERS = 3
+MAX_COLUMNS_READ = 100  # For those rows, which may stand out in many columns each.
 
 AUDIT_ROWS = 1000
 
@@ -41,10 +45,14 @@ def apply_formulas(data: Dataset, task: Task) -> FitResult:
     """If the task has losses, it also tries the family's shortcut for left-out rows."""
     branch, result = task.branch, FitResult(n_fits=1)
     try:
-        fit = PathFit(branch, data, task.sample)
+        fit = PathFit(
+            branch, data, task.sample, check=partial(task.budget.check, leaves_out=bool(task.losses))
+        )
         result = _describe(fit, data, task)
         if task.losses:
             result = _leave_out(result, fit, data, task)
+    except TooCostly as error:
+        return FitResult(formulas=Formulas(reason=str(error), price=error.price))
     except Declined as error:
         return replace(result, formulas=replace(result.formulas, reason=str(error)))
     best = (
@@ -115,14 +123,15 @@ def _leave_out(result: FitResult, fit: PathFit, data: Dataset, task: Task) -> Fi
 def _outliers(X: Features) -> list[int]:
     """The rows that hold most of a column's spread. One that holds all of it is a category seen once."""
     try:
-        X = dense_matrix(X)
+        X = float_matrix(X)
     except Declined:
         return []
-    n, mean = len(X), X.mean(axis=0)
-    farthest = np.maximum(X.max(axis=0) - mean, mean - X.min(axis=0))
+    n, mean = X.shape[0], X.mean(axis=0)
+    farthest = np.maximum(as_dense(X.max(axis=0)).ravel() - mean, mean - as_dense(X.min(axis=0)).ravel())
     with np.errstate(all="ignore"):
-        shares = farthest**2 * n / (n - 1) / (np.einsum("rc,rc->c", X, X) - n * mean**2)
+        shares = farthest**2 * n / (n - 1) / (row_norms(X.T, squared=True) - n * mean**2)
     # A scaler leaves its outlier nearly a unit out, or more. A spline's outermost column stays well below.
     columns = np.flatnonzero((shares > OUTLYING_SHARE) & (shares < 1 - 1e-9) & (farthest > 0.8))
     columns = columns[np.argsort(-shares[columns], kind="stable")]
-    return pd.unique(np.abs(X[:, columns] - mean[columns]).argmax(axis=0))[:MAX_OUTLIERS].tolist()
+    rows = [np.abs(as_dense(X[:, [column]]) - mean[column]).argmax() for column in columns[:MAX_COLUMNS_READ]]
+    return pd.unique(np.array(rows, dtype=np.intp))[:MAX_OUTLIERS].tolist()

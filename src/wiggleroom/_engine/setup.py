@@ -22,6 +22,7 @@ from wiggleroom._core.results import Estimate
 from wiggleroom._core.splits import check_splits
 from wiggleroom._core.types import Features, Floats, Ints
 from wiggleroom._engine import scheduler
+from wiggleroom._engine.budget import LEAVE_ONE_OUT_WORTH
 from wiggleroom._engine.scheduler import Plan
 from wiggleroom._engine.steps import forget_steps
 from wiggleroom._parallel.runner import Runner
@@ -54,6 +55,8 @@ class Setup:
         Whether each fold is scored on its training rows too.
     keeps_steps
         Whether fitted steps are worth keeping, because others will want them later.
+    spare_fits
+        The real fits that a shortcut may cost beyond the folds that it replaces.
     file_rows
         If the input came from a file, each row's number there.
     call
@@ -76,6 +79,7 @@ class Setup:
     deadline: float | None = None
     scores_training_rows: bool = False
     keeps_steps: bool = False
+    spare_fits: float = LEAVE_ONE_OUT_WORTH
     file_rows: Ints | None = None
     call: str = field(default_factory=lambda: uuid4().hex)
 
@@ -122,12 +126,16 @@ class Setup:
             deadline=deadline,
         )
 
-    def run(self, plan: Plan[T]) -> T:
-        """Carry out a plan on this call's workers, within its time limit."""
+    def run(self, plan: Plan[T], *, more_follows: bool = False) -> T:
+        """Carry out a plan on this call's workers, within its time limit.
+
+        Fitted steps are then freed, unless another plan follows that may want them.
+        """
         try:
             return scheduler.run(plan, self.runner, self.deadline)
         finally:
-            forget_steps(self.call)
+            if not more_follows:
+                forget_steps(self.call)
 
     @property
     def leaves_out_rows(self) -> bool:

@@ -13,6 +13,7 @@ from wiggleroom._core.losses import BaseLoss, Need
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.splits import Fold
 from wiggleroom._core.types import Floats, Ints, Mask, Model
+from wiggleroom._engine.budget import UNLIMITED, Budget
 from wiggleroom._engine.candidate import Branch
 from wiggleroom._engine.scheduler import Plan, Rank
 from wiggleroom._engine.setup import Setup
@@ -44,6 +45,8 @@ class Task:
         Whether a booster may stop once its loss on the fold has turned. Longer settings are then not served.
     is_one_off
         Whether no other candidate is fitted to this sample at about the same time.
+    budget
+        What formulas on all rows may cost.
     sample
         What tasks that may share their fitted steps have in common. `fit_all` sets it.
     """
@@ -57,6 +60,7 @@ class Task:
     scores_training_rows: bool = False
     until_turned: bool = False
     is_one_off: bool = False
+    budget: Budget = UNLIMITED
     sample: SampleKey | None = None
 
     @property
@@ -78,6 +82,8 @@ class Formulas:
         The path's predictions for `audit_rows`, to hold the model's own solver against.
     shortcut
         What gave the result's predictions for left-out rows. If None, `reason` says why nothing did.
+    price
+        If the path was left unfitted for its cost, that cost in real fits.
     guards
         For each setting at which the shortcut cannot be trusted, the reason.
     suspects
@@ -96,6 +102,7 @@ class Formulas:
     optimum: Mapping[int, Predictions] = field(default_factory=dict)
     shortcut: Shortcut | None = None
     reason: str = ""
+    price: float | None = None
     guards: Mapping[int, Diagnostic] = field(default_factory=dict)
     suspects: Mapping[int, Ints] = field(default_factory=dict)
     n_broken: Mapping[int, int] = field(default_factory=dict)

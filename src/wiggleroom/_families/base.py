@@ -18,6 +18,7 @@ from wiggleroom._core.fitting import fit_in_place
 from wiggleroom._core.likelihoods import Likelihood
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Mask, Model, Setting
+from wiggleroom._families.costs import Cost, Shape
 from wiggleroom._families.options import unexamined
 
 Shortcut = Literal["loo", "alo", "oob"]
@@ -130,6 +131,8 @@ class Family:
         Whether `Path.df` gives a formula.
     own_solver
         Whether the path solves the model's problem itself, so that the model's own fit may fall short of it.
+    scores_unweighted
+        Whether the model has its own `score`, which is R² or accuracy but takes no weights.
     effort
         About how many fits of least squares one fit costs. It only orders the work, until that is timed.
     n_members
@@ -144,6 +147,7 @@ class Family:
     shortcut: ClassVar[Shortcut | None] = None
     has_df: ClassVar[bool] = False
     own_solver: ClassVar[bool] = False
+    scores_unweighted: ClassVar[bool] = False
     effort: ClassVar[float] = 100
     n_members: ClassVar[str | None] = None
 
@@ -169,6 +173,10 @@ class Family:
     def makes_final_fit(self, data: Dataset) -> bool:
         """Whether the model's own fit to `data` is so slow that `Path.estimator` should stand in for it."""
         return False
+
+    def cost(self, model: Model, n_settings: int, shape: Shape) -> Cost | None:
+        """What decides between the path and real fits. None if the path never costs more than they do."""
+        return None
 
     def fit(self, model: Model, settings: Sequence[Setting], data: Dataset) -> Path:
         """Fit all `settings`, which come in any order and may repeat. Leave `model` unchanged.

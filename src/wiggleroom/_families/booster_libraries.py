@@ -189,9 +189,11 @@ class XgBoost(_BoosterLibrary):
         return XgBoostPath(model, settings, data)
 
 
-class _CatBoost(_BoosterLibrary):
+class CatBoost(_BoosterLibrary):
     """Without a learning rate it picks one by the rounds. Monotone constraints shrink earlier trees."""
 
+    type_names = ("catboost.CatBoostRegressor", "catboost.CatBoostClassifier")
+    scores_unweighted = True
     path_parameters = ("iterations", "n_estimators", "num_boost_round", "num_trees")  # All mean the same.
     examined = names(
         "iterations n_estimators num_boost_round num_trees learning_rate eta depth max_depth l2_leaf_reg "
@@ -217,16 +219,6 @@ class _CatBoost(_BoosterLibrary):
 
     def fit(self, model: Model, settings: Sequence[Setting], data: Dataset) -> Path:
         return CatBoostPath(model, settings, data)
-
-
-class CatBoostRegressors(_CatBoost):
-    type_names = ("catboost.CatBoostRegressor",)
-    scorer = "r2"
-
-
-class CatBoostClassifiers(_CatBoost):
-    type_names = ("catboost.CatBoostClassifier",)
-    scorer = "accuracy"
 
 
 # Those that give one number, or one probability a class, for each row.

@@ -22,6 +22,8 @@ from wiggleroom._families.base import (
     require_short_indices,
 )
 from wiggleroom._families.convergence import PATIENT
+from wiggleroom._families.costs import Cost, Shape
+from wiggleroom._families.glm_costs import glm_cost
 from wiggleroom._families.glm_paths import ClassPath, SagaPath
 from wiggleroom._families.options import names
 
@@ -39,6 +41,9 @@ class GeneralizedLinear(Family):
     has_df = True
     own_solver = True
     solver_parameters = ("solver", "max_iter", "tol", "dual")
+
+    def cost(self, model: Model, n_settings: int, shape: Shape) -> Cost:
+        return glm_cost(model, n_settings, shape, selects=False)
 
 
 class LogisticRegressions(GeneralizedLinear):
@@ -59,6 +64,9 @@ class LogisticRegressions(GeneralizedLinear):
         if model.solver == "saga":
             return not model.dual and (ratio == 0 or not unpenalized)
         return model.solver in _SMOOTH_SOLVERS and not model.dual and ratio == 0
+
+    def cost(self, model: Model, n_settings: int, shape: Shape) -> Cost:
+        return glm_cost(model, n_settings, shape, selects=bool(_l1_ratio(model)))
 
     def outruns(self, model: Model) -> bool:
         return model.solver == "saga" and bool(_l1_ratio(model)) and model.max_iter >= PATIENT

@@ -4,17 +4,17 @@ from abc import abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
 from scipy.special import expit, softmax
 from sklearn.base import clone
 from sklearn.utils.validation import validate_data
 
 from wiggleroom._core.data import Dataset
+from wiggleroom._core.design import count_columns
 from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.fitting import STOPPED_EARLY
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Ints, Model, Setting
-from wiggleroom._families.base import Declined, HeldOut, Path, dense_matrix, fit_or_decline
+from wiggleroom._families.base import Declined, HeldOut, Path, dense_matrix, fit_or_decline, float_matrix
 from wiggleroom._families.class_weights import (
     alone_in_class,
     is_balanced,
@@ -37,8 +37,8 @@ MAX_DF_SHARE = 0.5
 # On separated classes, the step was good to about 10% while the left-out loss stayed within this many times
 # the training loss, and up to several times off beyond it.
 MAX_LOSS_RATIO = 5.0
-# Cells of the dense matrix for each stored one, past which a large sparse fit is cheaper than a dense path.
-_MAX_FILL = 200
+# From this many columns a row, even random labels are likely to be separable (Cover 1965).
+ALWAYS_SEPARABLE = 0.5
 # Up to this size the steps are short, and alternate between NumPy's BLAS and SciPy's, whose threads fight.
 _ONE_THREAD_CELLS = 10_000_000
 
@@ -110,11 +110,11 @@ class GlmPath(Path):
         """From settings x responses x rows."""
 
     def predict(self, X: Features) -> Predictions:
-        X = dense_matrix(X)
+        X = float_matrix(X)
         slopes = self._slopes[self._places]
         if X.shape[1] != slopes.shape[2]:
             raise Declined(f"X has {X.shape[1]} features, but the model was fitted on {slopes.shape[2]}")
-        scores = (slopes.reshape(-1, X.shape[1]) @ X.T).reshape(*slopes.shape[:2], len(X))
+        scores = (slopes.reshape(-1, X.shape[1]) @ X.T).reshape(*slopes.shape[:2], X.shape[0])
         scores += self._intercepts[self._places, :, None]
         return self._predictions(scores)
 
@@ -217,6 +217,12 @@ class GlmPath(Path):
         if self._agreement[place] == Agreement.FAR or place in self._undecided:
             return STOPPED_EARLY
         if separates and self._path.problem.evaluate(left_out)[0] > MAX_LOSS_RATIO * self._path.losses[place]:
+            if self._slopes.shape[2] >= ALWAYS_SEPARABLE * self.data.n:
+                return Diagnostic(
+                    "near-interpolation",
+                    "With this many columns the model fits every row, so approximate leave-one-out is "
+                    "unreliable.",
+                )
             return Diagnostic(
                 "separation",
                 "The fit separates the classes, and the penalty is so weak that a few rows fix the boundary. "
@@ -271,13 +277,10 @@ def interpolation_guard(df: float, data: Dataset) -> Diagnostic | None:
 
 
 def _affordable_matrix(data: Dataset, selects: bool) -> Floats:
-    """X made dense, unless the model's own refits would cost less than Hessians of that size."""
+    """X made dense, unless its Hessians would be too large to hold."""
     if data.n_classes == 1:
         raise Declined("these rows hold only one class")
-    X = dense_matrix(data.X)
-    size = count_responses(data.n_classes) * (min(X.shape) + 1)
+    size = count_responses(data.n_classes) * (min(data.n, count_columns(data.X)) + 1)
     if size > MAX_HESSIAN_SIZE and not selects:
         raise Declined(f"its {size} coefficients are too many for their Hessian to be factored")
-    if sparse.issparse(data.X) and size > 1000 and X.size > _MAX_FILL * data.X.nnz:
-        raise Declined("the matrix is too large and sparse for dense Hessians to pay")
-    return X
+    return dense_matrix(data.X)

@@ -28,6 +28,7 @@ from wiggleroom._families.convergence import (
     compare_fits,
     is_single_precision,
 )
+from wiggleroom._families.costs import FIT_OVERHEAD, Cost, Shape, cholesky_cost, eigenvectors_cost
 from wiggleroom._families.options import names
 from wiggleroom._solvers.ridge import DualRidge
 
@@ -94,6 +95,15 @@ class KernelRidgeFamily(Family):
         valid = (model.gamma is None or is_number(model.gamma)) and is_number(model.degree)
         return (
             valid and model.kernel != "precomputed" and is_number(setting["alpha"]) and setting["alpha"] > 0
+        )
+
+    def cost(self, model: Model, n_settings: int, shape: Shape) -> Cost:
+        n = shape.n
+        kernel = n**2 * (1000 if callable(model.kernel) else 10 + 0.05 * shape.stored / n)
+        return Cost(
+            real_fit=FIT_OVERHEAD + kernel + cholesky_cost(n),
+            path=kernel + eigenvectors_cost(n),
+            cells=0,  # Its own fit holds the kernel too.
         )
 
     def fit(self, model: Model, settings: Sequence[Setting], data: Dataset) -> Path:

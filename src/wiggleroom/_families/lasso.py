@@ -27,6 +27,7 @@ from wiggleroom._families.convergence import (
     compare_fits,
     is_impatient,
 )
+from wiggleroom._families.costs import FIT_OVERHEAD, Cost, Shape, gram_cost
 from wiggleroom._families.options import names
 from wiggleroom._solvers.lasso_leverage import hat_root
 from wiggleroom._solvers.lasso_path import PathSolver
@@ -60,6 +61,15 @@ class Lassos(Family):
             and is_count(model.max_iter)
             and is_number(model.tol)
             and model.selection in ("cyclic", "random")
+        )
+
+    def cost(self, model: Model, n_settings: int, shape: Shape) -> Cost:
+        # As if every column that can enter did, after about 30 passes of coordinate descent.
+        return Cost(
+            real_fit=FIT_OVERHEAD + (120 if shape.is_sparse else 23) * shape.stored + 300 * shape.p,
+            path=gram_cost(shape) + 15 * shape.cells + 0.4 * shape.rank**3,
+            held_out=0.04 * shape.n * shape.rank**2 + n_settings * (30 * shape.n + 0.1 * shape.cells),
+            cells=3 * shape.cells,
         )
 
     def fit(self, model: Model, settings: Sequence[Setting], data: Dataset) -> Path:

@@ -1,6 +1,7 @@
 """Least squares and ridge: exact df and leave-one-out, for every penalty from one decomposition."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -9,6 +10,7 @@ from sklearn.linear_model import LinearRegression, Ridge, RidgeClassifier
 from sklearn.utils.class_weight import compute_sample_weight
 
 from wiggleroom._core.data import Dataset
+from wiggleroom._core.design import MAX_DENSE_CELLS
 from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Model, Setting
@@ -21,6 +23,7 @@ from wiggleroom._families.base import (
     declining,
     dense_matrix,
     fit_or_decline,
+    float_matrix,
     is_number,
 )
 from wiggleroom._families.class_weights import (
@@ -34,8 +37,24 @@ from wiggleroom._families.convergence import (
     compare_fits,
     is_single_precision,
 )
+from wiggleroom._families.costs import (
+    FIT_OVERHEAD,
+    Cost,
+    Shape,
+    cholesky_cost,
+    eigenvectors_cost,
+    gram_cost,
+    svd_cost,
+)
 from wiggleroom._families.options import names
-from wiggleroom._solvers.ridge import TallRidge, WideRidge, predict_linear, solve_ridge
+from wiggleroom._solvers.ridge import (
+    MAX_SPARSE_DENSITY,
+    TallRidge,
+    WideRidge,
+    can_stay_sparse,
+    predict_linear,
+    solve_ridge,
+)
 
 _ITERATIVE = ("lsqr", "sparse_cg")
 MAX_REBALANCED_CLASSES = 10  # Each costs a fit, so beyond this folds are cheaper.
@@ -54,11 +73,20 @@ class RidgePath(Path):
                 weight = weight * compute_sample_weight(model.class_weight or None, data.y)
         if data.n_classes == 1 or not (weight > 0).all():
             raise Declined("a class has no weight")
+        self._X = float_matrix(data.X)
+        if sparse.issparse(self._X) and not can_stay_sparse(self._X, weight, self._alphas.min()):
+            self._X = dense_matrix(self._X)
+        n, p = self._X.shape
+        if (
+            sparse.issparse(self._X)
+            and max(min(n, p) ** 2, p * len(alphas) * self._Y.shape[1]) > MAX_DENSE_CELLS
+        ):
+            raise Declined("the sparse matrix is too large for its dense products to be held")
         self.solution = self._solve(weight)
         self._is_exact = not self.solution.lost_rank
 
     def predict(self, X: Features) -> Predictions:
-        return self._wrap(predict_linear(dense_matrix(X), self.solution.coef, self.solution.intercept))
+        return self._wrap(predict_linear(float_matrix(X), self.solution.coef, self.solution.intercept))
 
     def df(self) -> Floats:
         return self.solution.df * max(self.data.n_classes - 1, 1)
@@ -103,14 +131,14 @@ class RidgePath(Path):
         data = self.data
         fit_or_decline(model, data)
         reached = (model.decision_function if data.n_classes else model.predict)(data.X)
-        best = dense_matrix(data.X) @ self.solution.coef[:, index] + self.solution.intercept[index]
+        best = self._X @ self.solution.coef[:, index] + self.solution.intercept[index]
         agreement = compare_fits(reached.reshape(data.n, -1), best, self._Y)
         if agreement > Agreement.CLOSE:
             raise Declined("its solver stops short of the optimum on these columns; standardize them")
         self._is_exact &= agreement == Agreement.EXACT
 
     def _solve(self, weight: Floats) -> TallRidge | WideRidge:
-        X, intercept = dense_matrix(self.data.X), bool(self._model.fit_intercept)
+        X, intercept = self._X, bool(self._model.fit_intercept)
         return solve_ridge(X, self._Y, weight, self._alphas, fit_intercept=intercept, cutoff=self._cutoff)
 
     def _left_out_rebalanced(self) -> tuple[Floats, Floats]:
@@ -142,6 +170,14 @@ class LeastSquaresFamily(Family):
     def covers(self, model: Model, setting: Setting) -> bool:
         return _is_plain(model) and is_number(model.tol)
 
+    def cost(self, model: Model, n_settings: int, shape: Shape) -> Cost | None:
+        if not shape.is_sparse:  # Its own fit is an SVD, which the path never exceeds.
+            return None
+        cost = _ridge_cost(n_settings, shape, real_fit=_iterating_cost(shape, 100), checks=True)
+        # Without a penalty, wide or dependent columns are likely to need the SVD of dense ones.
+        cells = shape.cells if shape.p >= shape.n else cost.cells
+        return replace(cost, path=cost.path + svd_cost(shape), cells=cells)
+
     def fit(self, model: Model, settings: Sequence[Setting], data: Dataset) -> Path:
         iterates = sparse.issparse(data.X)
         # On dense columns the model drops singular values below tol times the largest.
@@ -168,6 +204,19 @@ class RidgeFamily(Family):
         )
         return solves and model.max_iter is None and _is_plain(model) and is_number(setting["alpha"])
 
+    def cost(self, model: Model, n_settings: int, shape: Shape) -> Cost:
+        if iterates := _iterates(model, shape.is_sparse):
+            real_fit = _iterating_cost(shape, 25)
+        else:
+            solving = (
+                svd_cost(shape) if model.solver == "svd" else gram_cost(shape) + cholesky_cost(shape.rank)
+            )
+            real_fit = FIT_OVERHEAD + solving + 8 * shape.stored + 40 * shape.n * shape.responses
+        cost = _ridge_cost(n_settings, shape, real_fit=real_fit, checks=iterates)
+        if is_balanced(model) and (n_classes := max(shape.responses, 2)) <= MAX_REBALANCED_CLASSES:
+            return replace(cost, held_out=n_classes * (cost.path + cost.held_out))
+        return cost
+
     def fit(self, model: Model, settings: Sequence[Setting], data: Dataset) -> Path:
         if sparse.issparse(data.X) and (
             model.solver == "svd" or (model.solver == "cholesky" and model.fit_intercept)
@@ -176,7 +225,7 @@ class RidgeFamily(Family):
         path = RidgePath(model, [setting["alpha"] for setting in settings], data)
         if path.solution.lost_rank:
             raise Declined("its columns differ too much in scale for the formula; standardize them")
-        iterates = model.solver in _ITERATIVE or (model.solver == "auto" and sparse.issparse(data.X))
+        iterates = _iterates(model, sparse.issparse(data.X))
         if iterates and not is_number(model.tol, high=USUAL_TOL):
             raise Declined("its tol may stop the solver short of the optimum at any penalty")
         if iterates or is_single_precision(data.X):
@@ -186,6 +235,31 @@ class RidgeFamily(Family):
 
     def prior(self, model: Model) -> Prior | None:
         return None if model.positive else "gaussian" if np.any(model.alpha) else "flat"
+
+
+def _iterates(model: Model, is_sparse: bool) -> bool:
+    return bool(model.solver in _ITERATIVE or (model.solver == "auto" and is_sparse))
+
+
+def _iterating_cost(shape: Shape, n_steps: int) -> float:
+    step = 3e4 + (2.4 if shape.is_sparse else 1.0) * shape.stored + 5 * (shape.n + shape.p)
+    return FIT_OVERHEAD + shape.responses * n_steps * step
+
+
+def _ridge_cost(n_settings: int, shape: Shape, *, real_fit: float, checks: bool) -> Cost:
+    """If the path `checks` the model's solver, that takes one real fit."""
+    n, rank, n_solutions = shape.n, shape.rank, n_settings * shape.responses
+    gram, product = gram_cost(shape), 0.055 * shape.cells  # The product is that of X with one vector of many.
+    if shape.is_sparse and shape.stored < MAX_SPARSE_DENSITY * shape.cells:
+        gram, product = 5 * shape.stored**2 / max(n, shape.p) + 10 * rank**2, 0.7 * shape.stored
+    path = gram + eigenvectors_cost(rank) + 4 * shape.stored + n_solutions * (product + 0.055 * rank**2)
+    scores = rank * (product + 2 * n) if n > shape.p else 0
+    return Cost(
+        real_fit=real_fit,
+        path=path + (real_fit - FIT_OVERHEAD if checks else 0),
+        held_out=scores + n * (0.055 * rank * n_settings + 20 * n_solutions),
+        cells=5 * rank**2 + shape.p * n_solutions,
+    )
 
 
 def _is_plain(model: Model) -> bool:

@@ -10,6 +10,7 @@ from wiggleroom._core.loss_options import LossLike, resolve_loss
 from wiggleroom._core.losses import BaseLoss
 from wiggleroom._core.results import Assessment, Estimate
 from wiggleroom._core.types import Features, Model
+from wiggleroom._engine.budget import DF_WORTH
 from wiggleroom._engine.candidate import Candidate
 from wiggleroom._engine.models import are_classifiers
 from wiggleroom._engine.scheduler import Plan
@@ -74,7 +75,7 @@ def assess(
     )
     candidate = Candidate.plan(model, setup.seed)
     chosen = resolve_loss(loss, setup.data, has_proba=candidate.offers("predict_proba"))
-    return setup.run(_assess(candidate, replace(setup, keeps_steps=True), chosen))
+    return setup.run(_assess(candidate, replace(setup, keeps_steps=True, spare_fits=DF_WORTH), chosen))
 
 
 def _assess(candidate: Candidate, setup: Setup, loss: BaseLoss) -> Plan[Assessment]:

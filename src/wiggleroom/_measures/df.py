@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from wiggleroom._core.options import check_choice
 from wiggleroom._core.results import Estimate
 from wiggleroom._core.types import Features, Floats, Model
+from wiggleroom._engine.budget import ONE_DF, UNLIMITED
 from wiggleroom._engine.candidate import Candidate
 from wiggleroom._engine.evaluation import Paths
 from wiggleroom._engine.models import are_classifiers
@@ -95,7 +96,11 @@ def degrees_of_freedom(
 
 def _df(candidate: Candidate, setup: Setup, method: str, center: Floats | None) -> Plan[Estimate]:
     by_formula = method in ("auto", "exact")
-    paths = yield from fit_paths(candidate, setup, candidate.branches_with_df if by_formula else [], {})
+    branches, budget = (
+        candidate.branches_with_df if by_formula else [],
+        UNLIMITED if method == "exact" else ONE_DF,
+    )
+    paths = yield from fit_paths(candidate, setup, branches, {}, budget=budget)
     df: Estimate | Exception | None = None
     if by_formula:
         df = (yield from df_by_formula(candidate, setup, [0], paths)).get(0)

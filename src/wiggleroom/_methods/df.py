@@ -8,6 +8,7 @@ import numpy as np
 from wiggleroom._core.diagnostics import merge
 from wiggleroom._core.results import Estimate
 from wiggleroom._core.types import Floats
+from wiggleroom._engine.budget import DF_WORTH, Budget
 from wiggleroom._engine.candidate import Candidate
 from wiggleroom._engine.evaluation import Paths
 from wiggleroom._engine.scheduler import OutOfTime, Plan, once
@@ -40,10 +41,15 @@ def default_simulation(setup: Setup) -> str:
 def df_by_formula(
     candidate: Candidate, setup: Setup, positions: Collection[int], paths: Paths
 ) -> Plan[dict[int, Estimate]]:
-    """Those of the settings that have one. Where a long path cut corners, each is fitted again alone."""
+    """Those of the settings that have one. Where a long path is rough or dear, each is fitted alone."""
     branches = [branch for branch in candidate.branches_with_df if set(branch.positions) & set(positions)]
-    paths = yield from fit_paths(candidate, setup, branches, paths)
-    rough = [position for position in positions if position in paths and paths[position].formulas.df_is_rough]
+    paths = yield from fit_paths(candidate, setup, branches, paths, budget=Budget(DF_WORTH * len(positions)))
+    described = {position: paths[position].formulas for position in positions if position in paths}
+    rough = [
+        position
+        for position, formulas in described.items()
+        if formulas.df_is_rough or (formulas.price is not None and len(candidate) > len(positions))
+    ]
     alone = [branch for position in rough for branch in candidate.branches_for([position])]
     paths = {**paths, **(yield from fit_paths(candidate, setup, alone, {}))}
     values = {each: paths[each].formulas.df.get(each, np.nan) for each in positions if each in paths}

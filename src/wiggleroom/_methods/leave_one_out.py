@@ -16,12 +16,15 @@ from wiggleroom._core.losses import BaseLoss
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.splits import Fold
 from wiggleroom._core.types import Floats, Ints
+from wiggleroom._engine.budget import UNLIMITED, Budget
 from wiggleroom._engine.candidate import Branch, Candidate
 from wiggleroom._engine.evaluation import Evaluation, Paths, with_diagnostics
 from wiggleroom._engine.fits import predict_rows
+from wiggleroom._engine.formulas import LEARNED_FEATURES
 from wiggleroom._engine.scheduler import Plan
 from wiggleroom._engine.setup import Setup
 from wiggleroom._engine.task import FitResult, Formulas, Task, fit_all, summed
+from wiggleroom._families.steps import Learns
 from wiggleroom._methods.paths import fit_paths
 
 MAX_REFITTED_ROWS = 20  # Twice the cost of ten folds.
@@ -49,18 +52,24 @@ def score_by_shortcut(
     for branch in others:
         if branch.covered or not branches:
             return NoShortcut(branch.why_no_formula(), {}, {}, 0)
+    doomed = [branch for branch in branches if is_auto and branch.anatomy.learns == Learns.STRUCTURE]
+    if doomed:
+        guards = {position: LEARNED_FEATURES for branch in doomed for position in branch.positions}
+        return NoShortcut("a guard failed", guards, {}, 0)
     invalid, valid = yield from _until_one_fits(candidate, setup, others, losses)
     if valid is not None:
         return NoShortcut(valid.why_no_formula(), {}, {}, invalid.n_fits)
 
-    paths = yield from fit_paths(candidate, setup, branches, {}, losses)
+    budget = Budget(setup.spare_fits, per_setting=setup.n_folds) if is_auto else UNLIMITED
+    paths = yield from fit_paths(candidate, setup, branches, {}, losses, budget)
+    n_paths = sum(paths[branch.positions[0]].n_fits for branch in branches)
     served = {b: paths[b.positions[0]] for b in branches if paths[b.positions[0]].formulas.shortcut}
     paths = _without_rows(paths)
     declined = [branch for branch in branches if branch not in served]
     failed, valid = FitResult(), declined[0] if declined else None
-    if len(branches) > 1:
+    if len(branches) > 1 and n_paths == len(branches):
         failed, valid = yield from _until_one_fits(candidate, setup, declined, losses)
-    total = summed([invalid, FitResult(n_fits=len(branches)), failed])
+    total = summed([invalid, FitResult(n_fits=n_paths), failed])
     if valid is not None or not served:
         reason = "every setting failed" if valid is None else paths[valid.positions[0]].formulas.reason
         return NoShortcut(reason, {}, paths, total.n_fits)
@@ -68,7 +77,7 @@ def score_by_shortcut(
     kinds = {str(result.formulas.shortcut) for result in served.values()}
     if not kinds <= set(_SERVES[method]) or ("oob" in kinds and len(kinds) > 1):
         return NoShortcut("no one shortcut serves every setting", {}, paths, total.n_fits)
-    guards: dict[int, Diagnostic] = {}
+    guards = {}
     for result in served.values():
         guards |= {**(_leverage_guards(result.formulas) if is_auto else {}), **result.formulas.guards}
     if (guards and method == "loo") or (is_auto and any(guards.keys() >= set(b.positions) for b in served)):

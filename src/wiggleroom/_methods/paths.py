@@ -11,6 +11,7 @@ from wiggleroom._core.fitting import STOPPED_EARLY, falls_short, weight_keyword
 from wiggleroom._core.losses import BaseLoss, Need
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Ints, Model
+from wiggleroom._engine.budget import EVERY_DF, Budget
 from wiggleroom._engine.candidate import Branch, Candidate
 from wiggleroom._engine.evaluation import Paths
 from wiggleroom._engine.fits import apply_model, fit_model, predict_model
@@ -31,10 +32,17 @@ def fit_paths(
     branches: Sequence[Branch],
     known: Paths,
     losses: Sequence[BaseLoss] = (),
+    budget: Budget = EVERY_DF,
 ) -> Plan[Paths]:
     """`known`, with those of the branches' paths that it lacks. With losses, they also leave rows out."""
-    due = [branch for branch in branches if branch.positions[0] not in known]
-    tasks = [Task(branch=branch, losses=losses) for branch in due]
+
+    def is_due(branch: Branch) -> bool:
+        if (found := known.get(branch.positions[0])) is None:
+            return True
+        return found.formulas.price is not None and found.formulas.price <= budget.n_fits(branch)
+
+    due = list(filter(is_due, branches))
+    tasks = [Task(branch=branch, losses=losses, budget=budget) for branch in due]
     results = yield from fit_all(apply_formulas, tasks, setup, f"{candidate.name}: all rows")
     pairs = zip(due, results, strict=True)
     return {**known, **{position: result for branch, result in pairs for position in branch.positions}}

@@ -19,6 +19,7 @@ from wiggleroom._core.options import check_choice
 from wiggleroom._core.results import Estimate
 from wiggleroom._core.splits import Fold, holdout, holdout_splitter, is_ordered, make_folds
 from wiggleroom._core.types import Features, Model, Setting
+from wiggleroom._engine.budget import DF_WORTH
 from wiggleroom._engine.candidate import Candidate, variants
 from wiggleroom._engine.models import are_classifiers
 from wiggleroom._engine.setup import Setup
@@ -180,6 +181,8 @@ def compare_in(
         raise ValueError(f"test_size={test_size} sets aside only one class, which has no AUC. Raise it.")
     races = races and setup.criterion == "error"
     setup, diagnostics = _suit(setup, candidates, chosen, races)
+    if df:  # The fit behind a shortcut then serves twice.
+        setup = replace(setup, spare_fits=DF_WORTH)
 
     tuned, failed = tune_all(candidates, setup, chosen, "df" if df else "error", races=races)
     failures |= failed

@@ -11,6 +11,7 @@ from wiggleroom._core.types import Floats, Ints, Setting
 from wiggleroom._core.uncertainty import Uncertainty
 
 N_REPLAYS = 500
+REPLAYS_AT_ONCE = 25  # All at once would take more memory than a small search does.
 MAX_BLOCKS = 400  # Rows are resampled in at most this many random blocks, so that tall tables cost no more.
 PICKING_SPREAD = 0.4  # The least that a pick adds, as a share of the winner's own spread: 8% in quadrature.
 
@@ -38,15 +39,19 @@ def correct_for_picking(deciding: LossMatrix, winner: int, reported: LossMatrix,
     n, own = len(weights), float(reported.means[winner])
     if winner not in usable or len(usable) < 2 or n < 2:
         return own
-    draws = np.random.default_rng([seed, 3]).integers(n, size=(N_REPLAYS, n))
-    counts = np.bincount((draws + n * np.arange(N_REPLAYS)[:, None]).ravel(), minlength=draws.size)
-    counts = counts.reshape(draws.shape).astype(np.float64)
-    counts = counts[(counts == 0).any(axis=1)]
-    picks = usable[(counts @ totals[usable].T).argmin(axis=1)]
-    if reported is not deciding:
-        totals = reported.totals(MAX_BLOCKS, seed)[0]
-    shares = (counts == 0) / ((counts == 0) @ weights)[:, None]
-    gap = np.median(np.einsum("ru,ru->r", shares, totals[picks])) - np.median(shares @ totals[winner])
+    scored = totals if reported is deciding else reported.totals(MAX_BLOCKS, seed)[0]
+    rng, totals = np.random.default_rng([seed, 3]), totals[usable]
+    of_picks, of_winner = [], []
+    for _ in range(N_REPLAYS // REPLAYS_AT_ONCE):
+        draws = rng.integers(n, size=(REPLAYS_AT_ONCE, n))
+        counts = np.bincount((draws + n * np.arange(len(draws))[:, None]).ravel(), minlength=draws.size)
+        counts = counts.reshape(draws.shape).astype(np.float64)
+        counts = counts[(counts == 0).any(axis=1)]
+        picks = usable[(counts @ totals.T).argmin(axis=1)]
+        shares = (counts == 0) / ((counts == 0) @ weights)[:, None]
+        of_picks.append(np.einsum("ru,ru->r", shares, scored[picks]))
+        of_winner.append(shares @ scored[winner])
+    gap = np.median(np.concatenate(of_picks)) - np.median(np.concatenate(of_winner))
     return own + max(float(gap), 0.0)
 
 

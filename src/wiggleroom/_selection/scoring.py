@@ -202,6 +202,8 @@ def _own_scorer(branch: Branch) -> str | None:
         return "r2"
     if (loss := family.scored_loss(anatomy.last)) is not None:
         return _EXPLAINED + loss
+    if family.scores_unweighted:
+        return "accuracy" if hasattr(anatomy.last, "predict_proba") else "r2"
     for mixin, name in ((RegressorMixin, "r2"), (ClassifierMixin, "accuracy")):
         if score is mixin.score or (family.shortcut and isinstance(anatomy.last, mixin)):
             return name

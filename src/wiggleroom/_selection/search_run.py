@@ -29,6 +29,7 @@ from wiggleroom._core.results import Estimate
 from wiggleroom._core.routing import requested, route_search
 from wiggleroom._core.splits import make_folds
 from wiggleroom._core.types import Features, Floats, Model, Setting
+from wiggleroom._engine.budget import EVERY_DF, UNASKED_SHARE, Budget
 from wiggleroom._engine.candidate import Candidate, configure, variants
 from wiggleroom._engine.evaluation import Paths, formula_df
 from wiggleroom._engine.models import is_pairwise
@@ -114,12 +115,17 @@ class SearchRun:
         return self._score_plainly()
 
     def free_df(self, scores: SearchScores) -> tuple[Floats, Paths]:
-        """Each setting's df where it has a formula or was simulated anyway, and the paths behind them."""
+        """Each setting's df where a formula is cheap or it was simulated anyway, and the paths so far."""
         paths, evaluation = scores.evaluation.paths, scores.evaluation
         if self.measured is not None and not self.measured[1].is_late:
             candidate, setup = self.measured
             known = paths if self.scored is setup else {}
-            paths = setup.run(fit_paths(candidate, setup, candidate.branches_with_df, known))
+            n_folds = scores.n_splits
+            budget = Budget(UNASKED_SHARE, UNASKED_SHARE * n_folds, n_folds) if n_folds else EVERY_DF
+            paths = setup.run(
+                fit_paths(candidate, setup, candidate.branches_with_df, known, budget=budget),
+                more_follows=bool(self._search.refit) and self.scored is setup,
+            )
         df = formula_df(paths, len(self._settings))
         df[list(evaluation.df)] = [each.value for each in evaluation.df.values()]
         return df, paths
@@ -205,6 +211,7 @@ class SearchRun:
             setup,
             runner=replace(setup.runner, pre_dispatch=search.pre_dispatch),
             n_folds=N_FOLDS,
+            spare_fits=0,
             n_settings=len(self._settings),
             keeps_steps=search.time_limit is not None,
             scores_training_rows=search.return_train_score,
@@ -214,6 +221,9 @@ class SearchRun:
         if self.measured is None:
             return None
         (candidate, setup), search = self.measured, self._search
+        unweighted = any(branch.family.scores_unweighted for branch in candidate.branches)
+        if unweighted and search.scoring is None and self._weight is not None:
+            return None
         metrics = {}
         for name, scorer in sorted(
             name_scorers(search.scoring).items(), key=lambda item: item[0] != search.refit

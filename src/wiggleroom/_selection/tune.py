@@ -12,6 +12,7 @@ from wiggleroom._core.diagnostics import Diagnostic, first_of_each_code, merge
 from wiggleroom._core.loss_matrix import LossMatrix
 from wiggleroom._core.results import Criteria, Estimate
 from wiggleroom._core.types import Floats, Ints, Model, Setting
+from wiggleroom._engine.budget import ONE_DF
 from wiggleroom._engine.candidate import Candidate
 from wiggleroom._engine.evaluation import Evaluation, Paths, formula_df
 from wiggleroom._engine.scheduler import OutOfTime, Plan, attempt, result_in_hand, together
@@ -85,7 +86,7 @@ def evaluate(
     evaluation, paths = errors, {} if errors is None else errors.paths
     if with_formulas:
         with suppress(OutOfTime):
-            paths = yield from fit_paths(candidate, setup, candidate.branches_with_df, paths)
+            paths = yield from fit_paths(candidate, setup, candidate.branches_with_df, paths, budget=ONE_DF)
     if setup.criterion != "error":
         judged = yield from score_by_criterion(candidate, setup, paths)
         evaluation, paths = judged if errors is None else _with_criterion(errors, judged), judged.paths

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
+from sklearn.utils import gen_batches
 
+from wiggleroom._core.design import as_dense
 from wiggleroom._core.types import Floats
 
 EPS = float(np.finfo(np.float64).eps)
@@ -15,10 +18,11 @@ MAX_GRAM_CONDITION = 1e6
 RANK_TOLERANCE = 1e-7  # For columns of equal length, as in R's lm.
 # The dual formula never subtracts a leverage from 1, so no leverage is too high for it.
 MAX_DUAL_LEVERAGE = 0.99
+MAX_SPARSE_DENSITY = 0.1  # Past this, products of dense blocks are quicker.
 
 
 class TallRidge:
-    """For more rows than columns. Works on blocks of rows, so X is never copied.
+    """For more rows than columns. Works on blocks of rows, so X is never copied or made dense.
 
     Attributes
     ----------
@@ -36,6 +40,8 @@ class TallRidge:
         self._X, self._Y, self._weight = X, Y, weight
         self._share = weight / weight.sum() * fit_intercept
         self._x_mean, y_mean = self._share @ X, self._share @ Y
+        # Centering after the product keeps it sparse, and costs two digits at most.
+        self._centers_late = _is_thin(X) and _is_near_centered(X, weight)
         self.lost_rank = 0
         by_gram = self._by_gram(y_mean, alphas.min()) if cutoff**2 * MAX_GRAM_CONDITION <= 1 else None
         squares, self._basis, moments = by_gram or self._by_svd(y_mean, cutoff)
@@ -48,8 +54,7 @@ class TallRidge:
         """Each row's prediction without it (penalties x rows x targets), and its leverage."""
         predictions = predict_linear(self._X, self.coef, self.intercept)
         leverage = np.empty(predictions.shape[:2])
-        for rows, block in self._blocks():
-            scores = block @ self._basis
+        for rows, scores in self._scores():
             own = self._inverse.T @ np.square(scores, out=scores).T + self._share[rows]
             leverage[:, rows] = np.minimum(own, 1)
             residuals = self._Y[rows] - predictions[:, rows]
@@ -57,16 +62,28 @@ class TallRidge:
         return predictions, leverage
 
     def smoother(self) -> Floats:
-        scores = (self._X - self._x_mean) @ self._basis
+        scores = (as_dense(self._X) - self._x_mean) @ self._basis
         return (scores * self._inverse[:, 0]) @ (scores.T * self._weight) + self._share
+
+    def _scores(self) -> Iterator[tuple[slice, Floats]]:
+        """`_blocks`, in the basis of the decomposition."""
+        if not self._centers_late:
+            yield from ((rows, block @ self._basis) for rows, block in self._blocks())
+            return
+        center = self._x_mean @ self._basis
+        for rows in gen_batches(len(self._Y), BLOCK_ROWS):
+            scores = self._X[rows] @ self._basis
+            scores -= center
+            scores *= np.sqrt(self._weight[rows, None])
+            yield rows, scores
 
     def _blocks(self) -> Iterator[tuple[slice, Floats]]:
         """Centered rows, each times the root of its weight."""
         size = max(BLOCK_ROWS, 2 * self._X.shape[1])
         weighted = (self._weight != 1).any()
-        for start in range(0, len(self._X), size):
+        for start in range(0, len(self._Y), size):
             rows = slice(start, start + size)
-            block = self._X[rows] - self._x_mean
+            block = as_dense(self._X[rows]) - self._x_mean
             if weighted:
                 block *= np.sqrt(self._weight[rows, None])
             yield rows, block
@@ -74,12 +91,21 @@ class TallRidge:
     def _responses(self, rows: slice, y_mean: Floats) -> Floats:
         return (self._Y[rows] - y_mean) * np.sqrt(self._weight[rows, None])
 
-    def _by_gram(self, y_mean: Floats, alpha: float) -> tuple[Floats, Floats, Floats] | None:
-        p = self._X.shape[1]
+    def _products(self, y_mean: Floats) -> tuple[Floats, Floats]:
+        """Those of the centered, weighted columns with each other and with Y."""
+        X, p = self._X, self._X.shape[1]
+        if self._centers_late:
+            weighted = sparse.diags_array(self._weight) @ X
+            gram = (weighted.T @ X).toarray() - self._weight.sum() * np.outer(self._x_mean, self._x_mean)
+            return gram, weighted.T @ (self._Y - y_mean)
         gram, moments = np.zeros((p, p)), np.zeros((p, len(y_mean)))
         for rows, block in self._blocks():
             gram += block.T @ block
             moments += block.T @ self._responses(rows, y_mean)
+        return gram, moments
+
+    def _by_gram(self, y_mean: Floats, alpha: float) -> tuple[Floats, Floats, Floats] | None:
+        gram, moments = self._products(y_mean)
         squares, basis = np.linalg.eigh(gram)
         if squares[-1] >= MAX_GRAM_CONDITION * (squares[0] + alpha) or squares[-1] <= self._rounding().sum():
             return None
@@ -148,20 +174,24 @@ class WideRidge:
     ) -> None:
         self._share = weight / weight.sum() * fit_intercept
         self._x_mean, self._y_mean = self._share @ X, self._share @ Y
-        self._centered, root = X - self._x_mean, np.sqrt(weight)
+        # Sparse columns need no centering: the reflection below removes their means all the same.
+        self._centered, root = X if sparse.issparse(X) else X - self._x_mean, np.sqrt(weight)
         scaled = self._centered * root[:, None] if (weight != 1).any() else self._centered
         # The intercept is free, so work among the directions orthogonal to it: after a reflection that
         # takes it to the first axis, all but the first.
-        mirror = root / np.linalg.norm(root) + np.eye(1, len(X))[0]
+        mirror = root / np.linalg.norm(root) + np.eye(1, len(Y))[0]
         mirror *= np.sqrt(2 / (mirror @ mirror)) * fit_intercept
         first = int(fit_intercept)
 
         def reflect(rows: Floats) -> Floats:
             return rows - np.outer(mirror, mirror @ rows)
 
-        squares, basis = np.linalg.eigh(reflect(reflect(scaled @ scaled.T).T)[first:, first:])
+        squares, basis = np.linalg.eigh(reflect(reflect(as_dense(scaled @ scaled.T)).T)[first:, first:])
         self.lost_rank = 0
-        if squares[-1] * max(1 / MAX_GRAM_CONDITION, cutoff**2) >= squares[0] + alphas.min():
+        if (
+            not sparse.issparse(X)
+            and squares[-1] * max(1 / MAX_GRAM_CONDITION, cutoff**2) >= squares[0] + alphas.min()
+        ):
             basis, values, _ = linalg.svd(reflect(scaled)[first:], full_matrices=False)
             kept = values > max(cutoff, EPS * max(X.shape)) * values[0]
             squares = np.where(kept, values**2, 0)
@@ -174,7 +204,8 @@ class WideRidge:
 
     @cached_property
     def coef(self) -> Floats:
-        return np.tensordot(self._centered.T, self._dual.dual_coef(drop_null=True), axes=1)
+        dual = self._dual.dual_coef(drop_null=True)
+        return (self._centered.T @ dual.reshape(len(dual), -1)).reshape(-1, *dual.shape[1:])
 
     @cached_property
     def intercept(self) -> Floats:
@@ -187,20 +218,37 @@ class WideRidge:
         return self._dual.smoother() + self._share
 
 
+def can_stay_sparse(X: Any, weight: Floats, alpha: float) -> bool:
+    """Whether `solve_ridge` takes this sparse X. If wide, its Gram matrix must be sure to be accurate."""
+    if X.shape[1] < X.shape[0] - 1:
+        return True
+    return _is_thin(X) and bool(weight @ X.power(2).sum(axis=1) < MAX_GRAM_CONDITION * alpha)
+
+
 def solve_ridge(
     X: Floats, Y: Floats, weight: Floats, alphas: Floats, *, fit_intercept: bool, cutoff: float = 0.0
 ) -> TallRidge | WideRidge:
     """Fit each column of Y at each penalty, through the smaller of the two Gram matrices."""
-    solver = WideRidge if X.shape[1] >= len(X) - fit_intercept > 0 else TallRidge
+    solver = WideRidge if X.shape[1] >= len(Y) - fit_intercept > 0 else TallRidge
     return solver(X, Y, weight, alphas, fit_intercept, cutoff)
 
 
 def predict_linear(X: Floats, coef: Floats, intercept: Floats) -> Floats:
     """Penalties x rows x targets."""
     n_penalties, n_targets = intercept.shape
-    scores = (coef.reshape(len(coef), -1).T @ X.T).reshape(n_penalties, n_targets, len(X))
+    scores = (coef.reshape(len(coef), -1).T @ X.T).reshape(n_penalties, n_targets, X.shape[0])
     scores += intercept[:, :, None]
     return scores.transpose(0, 2, 1)
+
+
+def _is_thin(X: Any) -> bool:
+    return sparse.issparse(X) and X.nnz < MAX_SPARSE_DENSITY * X.shape[0] * X.shape[1]
+
+
+def _is_near_centered(X: Any, weight: Floats) -> bool:
+    """Whether no sparse column's mean is over ten times its spread."""
+    share = weight / weight.sum()
+    return bool(((share @ X) ** 2 <= 0.99 * (share @ X.power(2))).all())
 
 
 def _rank_at_equal_lengths(columns: Floats) -> int:

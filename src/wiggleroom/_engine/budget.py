@@ -1,0 +1,66 @@
+"""Whether a path or its formulas are worth their cost, counted in the real fits that could stand in."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wiggleroom._core.data import Dataset
+from wiggleroom._engine.candidate import Branch
+from wiggleroom._families.base import Declined
+from wiggleroom._families.costs import Shape
+
+FOLD_SHARE = 0.8  # Of the rows, in the fits that formulas on all rows are weighed against.
+# In real fits: what an estimate from every row is worth beyond the folds that it replaces, and what a df by
+# formula is worth, since a simulation takes a few hundred and still has an error.
+LEAVE_ONE_OUT_WORTH = 20
+DF_WORTH = 500
+UNASKED_SHARE = 0.15  # Of the fits of a plain search: what may go on df that nobody asked for.
+
+
+class TooCostly(Declined):
+    """`price` is in real fits."""
+
+    def __init__(self, price: float) -> None:
+        super().__init__("real fits cost less on data of this shape")
+        self.price = price
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The real fits that a branch's formulas may cost.
+
+    They are `fixed`, `per_setting` for each of its settings, and what its path has saved on `n_folds` folds.
+    """
+
+    fixed: float = 0.0
+    per_setting: float = 0.0
+    n_folds: int = 0
+
+    def n_fits(self, branch: Branch) -> float:
+        return self.fixed + self.per_setting * len(branch.settings)
+
+    def check(self, branch: Branch, data: Dataset, *, leaves_out: bool) -> None:
+        """Raise `TooCostly` unless this covers the formulas on `data`, which is what the last step sees."""
+        shape, n_settings, last = Shape.of(data), len(branch.settings), branch.anatomy.last
+        on_fold = shape.with_share_of_rows(FOLD_SHARE)
+        whole, part = (branch.family.cost(last, n_settings, each) for each in (shape, on_fold))
+        if whole is None or part is None:
+            return
+        time = whole.path + whole.df + (whole.held_out if leaves_out else 0)
+        price = shape.premium(whole.cells) * time / part.real_fit
+        saved = max(n_settings - on_fold.premium(part.cells) * part.path / part.real_fit, 0)
+        if price > self.n_fits(branch) + (self.n_folds * saved if branch.gains_from_path else 0):
+            raise TooCostly(price)
+
+
+UNLIMITED = Budget(np.inf)
+ONE_DF = Budget(DF_WORTH)
+EVERY_DF = Budget(per_setting=DF_WORTH)
+
+
+def check_path_pays(branch: Branch, data: Dataset) -> None:
+    """Raise `TooCostly` if a real fit of each setting to `data` costs less than the branch's path."""
+    shape, n_settings = Shape.of(data), len(branch.settings)
+    cost = branch.family.cost(branch.anatomy.last, n_settings, shape)
+    if cost is not None and (price := shape.premium(cost.cells) * cost.path / cost.real_fit) > n_settings:
+        raise TooCostly(price)
