@@ -11,7 +11,7 @@ from wiggleroom._families.costs import Shape
 
 FOLD_SHARE = 0.8  # Of the rows, in the fits that formulas on all rows are weighed against.
 # In real fits: what an estimate from every row is worth beyond the folds that it replaces, and what a df by
-# formula is worth, since a simulation takes a few hundred and still has an error.
+# formula is worth, since a simulation may take hundreds and still has an error.
 LEAVE_ONE_OUT_WORTH = 20
 DF_WORTH = 500
 UNASKED_SHARE = 0.15  # Of the fits of a plain search: what may go on df that nobody asked for.
