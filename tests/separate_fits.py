@@ -67,6 +67,6 @@ def assert_path_matches(model, grid, X, y, weight, new, atol=1e-9):
     for index, fit in enumerate(fits):
         if (held := path.estimator(index)) is not None:
             assert held.get_params(deep=False) == fit.get_params(deep=False)
-            assert_array_equal(held.predict(new), fit.predict(new))
+            assert_predicts_as(path.predict(new)[[index]], [held], new, atol)
     assert repr(model) == before
     assert not getattr(model, "n_features_in_", 0)

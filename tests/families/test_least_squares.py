@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+from separate_fits import fit_path, make_problem
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.kernel_ridge import KernelRidge
@@ -125,3 +126,14 @@ def test_ridge_df_sums_the_shrinkage_factors(n, p, alpha, seed):
     squares = np.linalg.svd(X - X.mean(axis=0), compute_uv=False) ** 2
     df = wr.degrees_of_freedom(Ridge(alpha), X, y).value
     assert df == pytest.approx(1 + np.sum(squares / (squares + alpha)))
+
+
+@pytest.mark.parametrize("variant", ["frame", "weights"])
+@pytest.mark.parametrize(("p", "intercept"), [(5, True), (5, False), (120, True)])
+def test_the_final_ridge_from_a_path_is_as_its_own_fit(variant, p, intercept):
+    X, y, weight, _ = make_problem(variant, p=p)
+    ours = fit_path(Ridge(fit_intercept=intercept), X, y, {"alpha": [1, 3]}, weight).estimator(1)
+    own = Ridge(3, fit_intercept=intercept).fit(X, y, sample_weight=weight)
+    assert (repr(ours), vars(ours).keys(), ours.solver_) == (repr(own), vars(own).keys(), own.solver_)
+    np.testing.assert_allclose(ours.coef_, own.coef_, atol=1e-10)
+    assert ours.intercept_ == pytest.approx(own.intercept_)

@@ -66,6 +66,7 @@ class RidgePath(Path):
     def __init__(self, model: Model, alphas: Sequence[float], data: Dataset, cutoff: float = 0.0) -> None:
         super().__init__(data)
         self._model, self._alphas, self._cutoff = model, np.array(alphas, dtype=np.float64), cutoff
+        self._given_alphas = alphas
         weight, self._Y = data.weight_or_ones, data.target[:, None]
         if data.n_classes:
             self._Y = np.where(np.arange(data.n_classes == 2, data.n_classes) == self._Y, 1.0, -1.0)
@@ -123,6 +124,21 @@ class RidgePath(Path):
         )
         return dict.fromkeys(range(len(self.solution.df)), diagnostic)
 
+    def estimator(self, index: int) -> Model | None:
+        """Where `Ridge` would solve the same equations directly, and they are well conditioned."""
+        model, X = self._model, self.data.X
+        is_direct = type(model) is Ridge and model.solver in ("auto", "cholesky") and not sparse.issparse(X)
+        if not (is_direct and self.solution.by_gram and self._alphas[index] > 0) or is_single_precision(X):
+            return None
+        fitted = clone(model).set_params(alpha=self._given_alphas[index])
+        try:  # Two rows are enough for it to check its options and set its other attributes.
+            fit_or_decline(fitted, self.data.take(np.arange(min(self.data.n, 2))))
+        except Declined:
+            return None
+        coef, intercept = self.solution.at(index)
+        fitted.coef_, fitted.intercept_ = coef[:, 0], intercept[0]
+        return fitted
+
     def require_reached(self, model: Model, index: int) -> None:
         """Decline if the model's own fit misses this setting's optimum, as it does on raw powers.
 
@@ -131,7 +147,8 @@ class RidgePath(Path):
         data = self.data
         fit_or_decline(model, data)
         reached = (model.decision_function if data.n_classes else model.predict)(data.X)
-        best = self._X @ self.solution.coef[:, index] + self.solution.intercept[index]
+        coef, intercept = self.solution.at(index)
+        best = self._X @ coef + intercept
         agreement = compare_fits(reached.reshape(data.n, -1), best, self._Y)
         if agreement > Agreement.CLOSE:
             raise Declined("its solver stops short of the optimum on these columns; standardize them")

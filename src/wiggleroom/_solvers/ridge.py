@@ -32,6 +32,8 @@ class TallRidge:
         The trace of each penalty's smoother.
     lost_rank
         How many real directions fell below `cutoff`, a share of the largest singular value.
+    by_gram
+        Whether the Gram matrix was well enough conditioned to serve.
     """
 
     def __init__(
@@ -44,11 +46,16 @@ class TallRidge:
         self._centers_late = _is_thin(X) and _is_near_centered(X, weight)
         self.lost_rank = 0
         by_gram = self._by_gram(y_mean, alphas.min()) if cutoff**2 * MAX_GRAM_CONDITION <= 1 else None
+        self.by_gram = by_gram is not None
         squares, self._basis, moments = by_gram or self._by_svd(y_mean, cutoff)
         self._inverse = 1 / (squares[:, None] + alphas)
         self.coef = np.tensordot(self._basis, self._inverse[:, :, None] * moments[:, None, :], axes=1)
         self.intercept = y_mean - np.tensordot(self._x_mean, self.coef, axes=1)
         self.df = squares @ self._inverse + fit_intercept
+
+    def at(self, index: int) -> tuple[Floats, Floats]:
+        """`coef` and `intercept` of one penalty."""
+        return self.coef[:, index].copy(), self.intercept[index]
 
     def left_out(self) -> tuple[Floats, Floats]:
         """Each row's prediction without it (penalties x rows x targets), and its leverage."""
@@ -188,10 +195,10 @@ class WideRidge:
 
         squares, basis = np.linalg.eigh(reflect(reflect(as_dense(scaled @ scaled.T)).T)[first:, first:])
         self.lost_rank = 0
-        if (
-            not sparse.issparse(X)
-            and squares[-1] * max(1 / MAX_GRAM_CONDITION, cutoff**2) >= squares[0] + alphas.min()
-        ):
+        self.by_gram = sparse.issparse(X) or bool(
+            squares[-1] * max(1 / MAX_GRAM_CONDITION, cutoff**2) < squares[0] + alphas.min()
+        )
+        if not self.by_gram:
             basis, values, _ = linalg.svd(reflect(scaled)[first:], full_matrices=False)
             kept = values > max(cutoff, EPS * max(X.shape)) * values[0]
             squares = np.where(kept, values**2, 0)
@@ -210,6 +217,10 @@ class WideRidge:
     @cached_property
     def intercept(self) -> Floats:
         return self._y_mean - np.tensordot(self._x_mean, self.coef, axes=1)
+
+    def at(self, index: int) -> tuple[Floats, Floats]:
+        coef = self._centered.T @ self._dual.dual_coef(drop_null=True)[:, index]
+        return coef, self._y_mean - self._x_mean @ coef
 
     def left_out(self) -> tuple[Floats, Floats]:
         return self._dual.left_out()
