@@ -53,10 +53,13 @@ def ridge(suit: Tailoring) -> Recipe:
     return _quadratic_penalty(suit, _scaled(suit, wide=True), weakest=1e-2)
 
 
-def splines(suit: Tailoring) -> Recipe:
+def splines(suit: Tailoring, *, firm: bool = False) -> Recipe:
+    """`firm` is for log y, where one wild curve through few rows becomes a huge prediction."""
     prepare = suit.prepare.splines()
     if suit.quantile is None:
-        return _quadratic_penalty(suit, prepare, weakest=1e-4 if suit.data.n > 1000 else 1e-3)
+        return _quadratic_penalty(
+            suit, prepare, weakest=1e-4 if suit.data.n > 1000 else 0.02 if firm else 1e-3
+        )
     if suit.prepare.is_sparse:
         prepare = make_pipeline(prepare, TruncatedSVD(MAX_QUANTILE_COLUMNS, random_state=0))
     return _l1_quantile(suit, prepare, span=1e-4)

@@ -20,7 +20,6 @@ from wiggleroom._panel import linear_models, local_models, tree_models
 from wiggleroom._panel.tailoring import Recipe, Tailoring, of_log
 from wiggleroom._parallel.isolation import own_jobs_only
 
-MIN_DEEP_ROWS = 500
 MAX_KERNEL_ROWS = 1200
 MIN_SKEWNESS = 0.75
 
@@ -36,7 +35,7 @@ _RECIPES: dict[str, Callable[[Tailoring], Recipe]] = {
     "boosting": tree_models.boosting,
     "deep_boosting": tree_models.deep_boosting,
     "kernel": local_models.kernel,
-    "log_splines": lambda suit: of_log(linear_models.splines(suit)),
+    "log_splines": lambda suit: of_log(linear_models.splines(suit, firm=True)),
     "log_kernel": lambda suit: of_log(local_models.kernel(suit)),
     "log_boosting": lambda suit: of_log(tree_models.boosting(suit, max_features=0.3)),
 }
@@ -137,7 +136,7 @@ def _is_worthwhile(name: str, suit: Tailoring) -> bool:
         return False
     if name.endswith("kernel") or (name == "log_splines" and suit.quantile is not None):
         return n <= MAX_KERNEL_ROWS
-    return n >= MIN_DEEP_ROWS or name not in ("deep_boosting", "log_boosting")
+    return n >= tree_models.FEW_ROWS or name not in ("deep_boosting", "log_boosting")
 
 
 def _log_evens_out(data: Dataset) -> bool:

@@ -57,8 +57,8 @@ def boosting(suit: Tailoring, *, max_features: float = 0.6) -> Recipe:
     """With rows enough, its trees see most columns. That finds sharp effects which the deep ones blur."""
     n, shrinkage = suit.data.n, 1 if suit.data.n_classes and suit.data.n < FEW_ROWS else 3
     if n < FEW_ROWS:  # Trees that see different columns overfit more slowly.
-        depth = 3 if n < 300 else 4
-        model = _booster(suit, rate=0.08, leaf=3, shrinkage=shrinkage, max_depth=depth, max_features=0.3)
+        depth = 3 if n < 500 else 4
+        model = _booster(suit, rate=0.1, leaf=3, shrinkage=shrinkage, max_depth=depth, max_features=0.3)
     else:
         rate = 0.25 if suit.is_large else 0.15 if n < 5000 else 0.2
         shape = {"max_depth": 5, "max_leaf_nodes": 12, "max_features": max_features}
@@ -80,8 +80,12 @@ def deep_boosting(suit: Tailoring) -> Recipe:
 
 
 def _rounds(suit: Tailoring, most: int) -> list[int]:
-    """From 1, since a booster that finds nothing is best at once. Few rows bear few rounds."""
-    return [1, 3, 6, *counts(10, int(np.clip(2 * suit.data.n, 400, most)), 26)]
+    """From 1, since a booster that finds nothing is best at once.
+
+    On few rows no fold can tell where the curve turns, so every round is paid for.
+    """
+    n = suit.data.n
+    return [1, 3, 6, *counts(10, most if n >= FEW_ROWS else 300 if n < 500 else 400, 26)]
 
 
 def _booster(suit: Tailoring, *, rate: float, leaf: int, shrinkage: float, **options: Any) -> Model:
