@@ -158,6 +158,13 @@ def test_separation_is_reported():
     assert model.predict_proba(X[X.site == "c"])[:, 1].max() < 1e-4
 
 
+def test_curves_that_split_the_classes_are_reported():
+    X = np.random.default_rng(0).normal(size=(100, 1))
+    with pytest.warns(ConvergenceWarning, match="predict some rows perfectly"):
+        model = AdditiveClassifier().fit(X, np.abs(X[:, 0]) > 1)
+    assert model.predict([[-2], [0], [2]]).tolist() == [True, False, True]
+
+
 def test_a_pickle_predicts_alike_and_a_new_level_gets_the_average():
     X, score, rng = table()
     model = pickle.loads(pickle.dumps(AdditiveRegressor().fit(X, draw("gaussian", score, rng))))

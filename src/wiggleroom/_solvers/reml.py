@@ -16,6 +16,7 @@ from wiggleroom._core.types import Floats, Ints
 from wiggleroom._solvers.glm_influence import Curvature, score_variances
 from wiggleroom._solvers.glm_newton import line_search
 from wiggleroom._solvers.glm_problem import Point, Problem, damped_cholesky
+from wiggleroom._solvers.linear_losses import MeanLoss
 
 # From the penalized deviance, to its part of the criterion and the dispersion at which that is least.
 Profile: TypeAlias = Callable[[float], tuple[float, float]]
@@ -23,6 +24,7 @@ Profile: TypeAlias = Callable[[float], tuple[float, float]]
 # The gradient is about half the df that a block has yet to gain or lose.
 _GRADIENT_TOLERANCE = 5e-4
 _FIT_TOLERANCE = 1e-12
+_CERTAIN = 1e-4  # A mean log loss.
 _MAX_STEPS = 100
 _LONGEST_STEP = 5.0
 # How far the log of a penalty may go below and above its start. The ends are as good as 0 and infinity.
@@ -75,6 +77,8 @@ class RemlSolver:
         low, high = middle + _REACH[0], middle + _REACH[1]
         fit = self._fit(middle, start, hessian)
         for _ in range(_MAX_STEPS):
+            if self._separates(fit.point):
+                return fit, False
             gradient, curvature = self._derivatives(fit)
             at = fit.log_penalties
             moving = (np.abs(gradient) > _GRADIENT_TOLERANCE / 10) & np.where(
@@ -101,6 +105,10 @@ class RemlSolver:
     def covariance(self, fit: RemlFit) -> Floats:
         """Of the posterior, as responses x columns x responses x columns."""
         return fit.dispersion * self._by_response(fit.inverse)
+
+    def _separates(self, point: Point) -> bool:
+        """Whether each row's class is all but certain. The Laplace approximation then means nothing."""
+        return not isinstance(self._problem.loss, MeanLoss) and point.loss < _CERTAIN
 
     def _fit(self, log_penalties: Floats, point: Point, hessian: Floats) -> RemlFit:
         """Newton's method from `point`, whose `hessian` is known."""
