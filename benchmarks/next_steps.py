@@ -38,7 +38,11 @@ def models_for(task):
     trees = {"n_estimators": 40, "min_samples_leaf": 3, "max_features": "sqrt", "random_state": 0}
     rounds = {"max_iter": 25, "learning_rate": 0.2, "max_depth": 3, "min_samples_leaf": 5, "max_bins": 32}
     if task == "regression":
-        models = Ridge(10), ensemble.RandomForestRegressor(**trees), ensemble.HistGradientBoostingRegressor(**rounds)
+        models = (
+            Ridge(10),
+            ensemble.RandomForestRegressor(**trees),
+            ensemble.HistGradientBoostingRegressor(**rounds),
+        )
     else:
         models = (
             LogisticRegression(C=0.1),
@@ -90,7 +94,8 @@ def report_forecasts(traced):
                 "miss": 100 * abs(gain - gains.mean()) / level,
                 "miss of no gain": 100 * abs(gains.mean()) / level,
                 "gain in 2 SE": abs(gain - gains.mean()) <= 2 * np.hypot(gain_se, true_se),
-                "error in 2 SE": abs(ahead.value - truth[:, 1].mean()) <= 2 * np.hypot(ahead.standard_error, level_se),
+                "error in 2 SE": abs(ahead.value - truth[:, 1].mean())
+                <= 2 * np.hypot(ahead.standard_error, level_se),
             }
         )
     found = pd.DataFrame(rows)

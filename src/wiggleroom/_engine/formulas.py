@@ -98,8 +98,8 @@ def _leave_out(result: FitResult, fit: PathFit, data: Dataset, task: Task) -> Fi
     guards = {branch.positions[index]: guard for index, guard in held.guards.items()}
     if learns == Learns.STRUCTURE:
         guards = dict.fromkeys(branch.positions, LEARNED_FEATURES) | guards
-    limit = LEVERAGE_NEAR_ONE if shortcut == "loo" else LEVERAGE_IN_APPROXIMATIONS
-    limit = LEVERAGE_BEHIND_LEARNED_STEPS if learns else limit
+    limit = LEVERAGE_NEAR_ONE if held.method == "loo" else LEVERAGE_IN_APPROXIMATIONS
+    limit = LEVERAGE_BEHIND_LEARNED_STEPS if branch.anatomy.learns_statistics else limit
     suspects, n_broken = {}, {}
     for position, leverage in zip(
         branch.positions, () if held.leverage is None else held.leverage, strict=False

@@ -51,6 +51,12 @@ class Anatomy:
         return max(map(what_it_learns, self.stages), default=Learns.NOTHING)
 
     @property
+    def learns_statistics(self) -> bool:
+        """Whether a step learns, other than a user's function, which `Head.review` tries on the rows."""
+        fitted = (stage for stage in self.stages if type(stage) is not preprocessing.FunctionTransformer)
+        return any(map(what_it_learns, fitted))
+
+    @property
     def learns_target_scale(self) -> bool:
         return any(map(what_it_learns, self.target_stages))
 

@@ -160,11 +160,21 @@ def _learns_itself(step: Model) -> Learns:
     kind = type(step)
     if kind is preprocessing.FunctionTransformer and is_elementwise(step.func):
         return Learns.NOTHING
+    if _is_drawn_blindly(step):
+        return Learns.NOTHING
     if kind is ColumnTransformer and any(_picks_by_values(member[-1]) for member in step.transformers):
         return Learns.SUMMARIES
     if kind is preprocessing.KBinsDiscretizer and step.strategy == "kmeans":
         return Learns.STRUCTURE
     return _LEARNS[kind]
+
+
+def _is_drawn_blindly(step: Model) -> bool:
+    """Whether these are random features that depend only on their seed and the number of columns."""
+    if type(step) is kernel_approximation.RBFSampler:
+        return step.gamma != "scale"
+    projections = (random_projection.GaussianRandomProjection, random_projection.SparseRandomProjection)
+    return type(step) in projections and step.n_components != "auto"
 
 
 def _picks_by_values(columns: object) -> bool:

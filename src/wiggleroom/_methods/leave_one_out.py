@@ -77,14 +77,18 @@ def score_by_shortcut(
     kinds = {str(result.formulas.shortcut) for result in served.values()}
     if not kinds <= set(_SERVES[method]) or ("oob" in kinds and len(kinds) > 1):
         return NoShortcut("no one shortcut serves every setting", {}, paths, total.n_fits)
+    most_rows = _most_refitted_rows([result.formulas for result in served.values()], setup.data.n)
     guards = {}
     for result in served.values():
-        guards |= {**(_leverage_guards(result.formulas) if is_auto else {}), **result.formulas.guards}
+        guards |= {
+            **(_leverage_guards(result.formulas, most_rows) if is_auto else {}),
+            **result.formulas.guards,
+        }
     if (guards and method == "loo") or (is_auto and any(guards.keys() >= set(b.positions) for b in served)):
         return NoShortcut("a guard failed", guards, paths, total.n_fits)
 
     skipped = guards if is_auto else {}
-    refits = yield from _refit_suspects(candidate, setup, served, skipped, losses)
+    refits = yield from _refit_suspects(candidate, setup, served, skipped, losses, most_rows)
     total = summed([total, *(result for _, result in refits)])
     values, predictions = _assemble(
         list(served.values()), refits, len(candidate), [*skipped, *total.failures]
@@ -99,7 +103,7 @@ def score_by_shortcut(
     too_many = {
         position: [guard]
         for result in served.values()
-        for position, guard in _leverage_guards(result.formulas).items()
+        for position, guard in _leverage_guards(result.formulas, most_rows).items()
         if not is_auto and len(result.formulas.suspects[position]) > result.formulas.n_broken[position]
     }
     return Evaluation(
@@ -138,7 +142,13 @@ def _without_rows(paths: Paths) -> Paths:
     return {position: light[result] for position, result in paths.items()}
 
 
-def _leverage_guards(formulas: Formulas) -> dict[int, Diagnostic]:
+def _most_refitted_rows(branches: Sequence[Formulas], n: int) -> int:
+    """For one setting. Folds would be for all branches, so one may use the refits that the others spare."""
+    needed = sum(len(set().union(*formulas.suspects.values())) for formulas in branches)
+    return n if needed <= MAX_REFITTED_ROWS * len(branches) else MAX_REFITTED_ROWS
+
+
+def _leverage_guards(formulas: Formulas, most_rows: int) -> dict[int, Diagnostic]:
     return {
         position: Diagnostic(
             "high-leverage",
@@ -146,7 +156,7 @@ def _leverage_guards(formulas: Formulas) -> dict[int, Diagnostic]:
             "formula.",
         )
         for position, rows in formulas.suspects.items()
-        if len(rows) > MAX_REFITTED_ROWS
+        if len(rows) > most_rows
     }
 
 
@@ -156,13 +166,14 @@ def _refit_suspects(
     served: Mapping[Branch, FitResult],
     skipped: Mapping[int, Diagnostic],
     losses: Sequence[BaseLoss],
+    most_rows: int,
 ) -> Plan[list[tuple[int, FitResult]]]:
     """Each row of high leverage, with what real refits of the whole pipeline give without it."""
     wanted: dict[tuple[int, Branch], list[int]] = {}
     for branch, result in served.items():
         formulas = result.formulas
         for index, position in enumerate(branch.positions):
-            count = max(MAX_REFITTED_ROWS, formulas.n_broken.get(position, 0))
+            count = max(most_rows, formulas.n_broken.get(position, 0))
             rows = {*formulas.outliers, *formulas.suspects.get(position, ())[:count]}
             for row in () if position in skipped else rows:
                 wanted.setdefault((int(row), branch), []).append(index)

@@ -19,6 +19,7 @@ RANK_TOLERANCE = 1e-7  # For columns of equal length, as in R's lm.
 # The dual formula never subtracts a leverage from 1, so no leverage is too high for it.
 MAX_DUAL_LEVERAGE = 0.99
 MAX_SPARSE_DENSITY = 0.1  # Past this, products of dense blocks are quicker.
+NEARLY_SQUARE = 0.97  # With this many columns a row, leverages come so near 1 that only the dual form serves.
 
 
 class TallRidge:
@@ -142,7 +143,7 @@ class DualRidge:
 
     def __init__(self, squares: Floats, basis: Floats, Y: Floats, weight: Floats, alphas: Floats) -> None:
         self._basis, self._Y, self._root, self._alphas = basis, Y, np.sqrt(weight)[:, None], alphas
-        self._null = squares == 0
+        self._null, self._largest = squares == 0, squares.max()
         shifted = squares[:, None] + alphas
         self._inverse = np.divide(1, shifted, out=np.zeros_like(shifted), where=shifted != 0)
         self._kept = squares[:, None] * self._inverse
@@ -154,17 +155,40 @@ class DualRidge:
         inverse = self._inverse * ~self._null[:, None] if drop_null else self._inverse
         return self._combine(inverse) * self._root[:, :, None]
 
-    def left_out(self) -> tuple[Floats, Floats]:
-        """Each row's prediction without it (penalties x rows x targets), and its leverage."""
+    def left_out(self, cutoff: float = 0.0) -> tuple[Floats, Floats]:
+        """Each row's prediction without it (penalties x rows x targets), and its leverage.
+
+        `cutoff` is the share of the largest singular value below which a refit drops a direction.
+        """
         # Residual over 1 - leverage. The penalty cancels, which gives the minimum-norm fit at penalty 0.
-        singular = (self._alphas == 0) & self._null.any()
-        factors = np.where(singular, self._null[:, None], self._inverse)
-        diagonal = np.square(self._basis) @ factors
-        left = np.where(singular, diagonal, diagonal * self._alphas)
-        diagonal[singular & (diagonal < EPS)] = EPS
-        residuals = self._combine(factors) / (diagonal * self._root)[:, :, None]
-        leverage = np.clip(1 - left, 0, np.where(singular, 1, MAX_DUAL_LEVERAGE))
+        diagonal = np.square(self._basis) @ self._inverse
+        residuals = self._combine(self._inverse)
+        leverage = np.clip(1 - diagonal * self._alphas, 0, MAX_DUAL_LEVERAGE)
+        if self._null.any():
+            for index in np.flatnonzero(self._alphas == 0):
+                found = self._with_null_directions(residuals[:, index], diagonal[:, index], cutoff)
+                residuals[:, index], diagonal[:, index], leverage[:, index] = found
+        residuals /= (diagonal * self._root)[:, :, None]
         return self._Y - residuals.transpose(1, 0, 2), leverage.T
+
+    def _with_null_directions(
+        self, residuals: Floats, diagonal: Floats, cutoff: float
+    ) -> tuple[Floats, Floats, Floats]:
+        """The residuals, the diagonal and the leverages at penalty 0, given the pseudo-inverse's first two.
+
+        Null directions swamp the rest in a row that has any part in them. The other rows are interpolated.
+        """
+        null = self._basis[:, self._null]
+        left = np.square(null).sum(axis=1)
+        # Without a row, the kernel has an eigenvalue of about left / diagonal, which a refit keeps or drops.
+        scale = diagonal * self._largest
+        is_kept = left > scale * max(2 * cutoff, np.sqrt(EPS)) ** 2
+        is_interpolated = left < scale * (10 * EPS) ** 2
+        return (
+            np.where(is_interpolated[:, None], residuals, null @ self._moments[self._null]),
+            np.where(is_interpolated, diagonal, np.maximum(left, EPS**2)),
+            np.clip(1 - left, 0, np.where(is_kept | is_interpolated, MAX_DUAL_LEVERAGE, 1)),
+        )
 
     def smoother(self) -> Floats:
         return (self._basis * self._kept[:, 0] / self._root) @ (self._basis * self._root).T
@@ -174,7 +198,7 @@ class DualRidge:
 
 
 class WideRidge:
-    """For at least as many columns as rows. Its attributes and methods are those of `TallRidge`."""
+    """For about as many columns as rows, or more. Its attributes and methods are those of `TallRidge`."""
 
     def __init__(
         self, X: Floats, Y: Floats, weight: Floats, alphas: Floats, fit_intercept: bool, cutoff: float
@@ -194,12 +218,13 @@ class WideRidge:
             return rows - np.outer(mirror, mirror @ rows)
 
         squares, basis = np.linalg.eigh(reflect(reflect(as_dense(scaled @ scaled.T)).T)[first:, first:])
-        self.lost_rank = 0
+        self.lost_rank, self._cutoff = 0, cutoff
         self.by_gram = sparse.issparse(X) or bool(
             squares[-1] * max(1 / MAX_GRAM_CONDITION, cutoff**2) < squares[0] + alphas.min()
         )
         if not self.by_gram:
-            basis, values, _ = linalg.svd(reflect(scaled)[first:], full_matrices=False)
+            basis, values, _ = linalg.svd(reflect(scaled)[first:], full_matrices=X.shape[1] < len(X))
+            values = np.pad(values, (0, len(basis) - len(values)))
             kept = values > max(cutoff, EPS * max(X.shape)) * values[0]
             squares = np.where(kept, values**2, 0)
             if not kept.all():
@@ -223,7 +248,7 @@ class WideRidge:
         return coef, self._y_mean - self._x_mean @ coef
 
     def left_out(self) -> tuple[Floats, Floats]:
-        return self._dual.left_out()
+        return self._dual.left_out(self._cutoff)
 
     def smoother(self) -> Floats:
         return self._dual.smoother() + self._share
@@ -239,8 +264,8 @@ def can_stay_sparse(X: Any, weight: Floats, alpha: float) -> bool:
 def solve_ridge(
     X: Floats, Y: Floats, weight: Floats, alphas: Floats, *, fit_intercept: bool, cutoff: float = 0.0
 ) -> TallRidge | WideRidge:
-    """Fit each column of Y at each penalty, through the smaller of the two Gram matrices."""
-    solver = WideRidge if X.shape[1] >= len(Y) - fit_intercept > 0 else TallRidge
+    """Fit each column of Y at each penalty, in terms of the columns, or else of the rows."""
+    solver = WideRidge if X.shape[1] >= NEARLY_SQUARE * (len(Y) - fit_intercept) > 0 else TallRidge
     return solver(X, Y, weight, alphas, fit_intercept, cutoff)
 
 
