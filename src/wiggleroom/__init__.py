@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from wiggleroom._estimators.subsets import SubsetClassifier as SubsetClassifier
     from wiggleroom._estimators.subsets import SubsetRegressor as SubsetRegressor
     from wiggleroom._measures.assess import assess as assess
+    from wiggleroom._measures.bias_variance import bias_variance as bias_variance
     from wiggleroom._measures.calibration import calibration as calibration
     from wiggleroom._measures.criteria import information_criteria as information_criteria
     from wiggleroom._measures.df import degrees_of_freedom as degrees_of_freedom
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from wiggleroom._measures.learning_curve import learning_curve as learning_curve
     from wiggleroom._measures.noise import noise_variance as noise_variance
     from wiggleroom._measures.smoother import smoother_matrix as smoother_matrix
+    from wiggleroom._methods.bias_variance import BiasVariance as BiasVariance
     from wiggleroom._methods.calibration import Calibration as Calibration
     from wiggleroom._methods.forecast import LearningCurve as LearningCurve
     from wiggleroom._panel.panel import default_models as default_models
@@ -48,6 +50,7 @@ _HOMES = {
     "AdditiveClassifier": "_estimators.additive",
     "AdditiveRegressor": "_estimators.additive",
     "Assessment": "_core.results",
+    "BiasVariance": "_methods.bias_variance",
     "Blend": "_selection.blend",
     "Calibration": "_methods.calibration",
     "Comparison": "_selection.comparison",
@@ -69,6 +72,7 @@ _HOMES = {
     "SubsetRegressor": "_estimators.subsets",
     "Threshold": "_selection.threshold",
     "assess": "_measures.assess",
+    "bias_variance": "_measures.bias_variance",
     "calibration": "_measures.calibration",
     "column_importance": "_measures.importance",
     "compare": "_selection.compare",

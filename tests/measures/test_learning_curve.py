@@ -6,6 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import KFold, TimeSeriesSplit
 from sklearn.neighbors import KNeighborsRegressor
@@ -42,6 +43,7 @@ def test_the_curve_ends_at_the_error_of_all_rows(options):
     last = curve.table.iloc[-1]
     assert (last["error"], last["error_se"]) == pytest.approx((error.value, error.standard_error))
     assert curve.forecast(last["n_rows"]).value == pytest.approx(error.value)
+    assert curve.forecast(last["n_rows"]).interval() == pytest.approx(error.interval(), rel=0.03)
 
 
 def test_least_squares_follows_its_known_curve():
@@ -68,6 +70,13 @@ def test_a_shortcut_serves_sizes_that_leave_few_rows_to_score():
     assert curve.forecast(95).n_fits <= 8
     with pytest.raises(ValueError, match="two sizes"):
         curve.forecast(200)
+
+
+def test_a_forest_is_scored_out_of_bag_at_every_size():
+    X, y = regression_data(80)
+    curve = wr.learning_curve(RandomForestRegressor(50), X, y, sizes=[20, 80], n_resamples=2)
+    assert curve.forecast(80).n_fits == 4 + 1
+    assert curve.table["error"].is_monotonic_decreasing
 
 
 def test_groups_are_never_on_both_sides():

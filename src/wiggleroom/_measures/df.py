@@ -21,8 +21,17 @@ from wiggleroom._methods.df import (
     with_fit_diagnostics,
 )
 from wiggleroom._methods.paths import fit_paths, needs_audit, refit
+from wiggleroom._methods.random_x import df_at_new_x
 
-METHODS = ("auto", "exact", "perturbation", "residual_bootstrap", "parametric_bootstrap", "label_flips")
+METHODS = (
+    "auto",
+    "exact",
+    "perturbation",
+    "residual_bootstrap",
+    "parametric_bootstrap",
+    "label_flips",
+    "random_x",
+)
 
 
 def degrees_of_freedom(
@@ -52,9 +61,11 @@ def degrees_of_freedom(
         ``"auto"`` takes a formula (``"exact"``) where there is one. Otherwise it refits: on y plus a little
         noise for a regressor (``"perturbation"``), and with a few labels changed for a classifier
         (``"label_flips"``). ``"residual_bootstrap"`` and ``"parametric_bootstrap"`` simulate about a smooth
-        pilot fit.
+        pilot fit. ``"random_x"`` is another measure, for regressors: the number of Gaussian columns on which
+        least squares would do as much worse on new rows than on its own (Patil, Du and Tibshirani 2024). It
+        tells apart models that interpolate, which all have as many ordinary df as rows.
     noise_variance : float, optional
-        Sets the size of the simulated noise. By default it is estimated.
+        Sets the size of the simulated noise, or the unit of ``"random_x"``. By default it is estimated.
     mean : array, optional
         The true mean of y, or the true class probabilities, for the parametric bootstrap to simulate about.
     n_resamples : int, optional
@@ -112,6 +123,8 @@ def _df(candidate: Candidate, setup: Setup, method: str, center: Floats | None) 
             f"There is no formula for these degrees of freedom: {_why_not_exact(candidate, paths)}. "
             "Use method='auto' to simulate them."
         )
+    if method == "random_x":
+        [df] = yield from df_at_new_x(candidate, setup)
     if df is None:
         if method == "auto":
             method = default_simulation(setup) if center is None else "parametric_bootstrap"

@@ -63,8 +63,8 @@ def learning_curve(
     >>> curve = learning_curve(LinearRegression(), *load_diabetes(return_X_y=True))
     >>> curve.table["n_rows"].tolist()
     [27, 55, 110, 221, 442]
-    >>> round(curve.forecast(884).value / curve.forecast(442).value, 2)
-    0.98
+    >>> round(curve.forecast(442).value, -2), round(curve.forecast(884).value, -2)
+    (3000.0, 2900.0)
     """
     setup = Setup.check(
         X,

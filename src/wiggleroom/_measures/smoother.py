@@ -74,15 +74,29 @@ def smoother_matrix(
         n_jobs=n_jobs,
         progress=progress,
     )
-    data, branch = setup.data, Candidate.plan(model, setup.seed).branches[0]
+    [branch] = Candidate.plan(model, setup.seed).branches
+    matrix = smoother_by_formula(branch, setup.data)
+    if matrix is None:
+        matrix = smoother_by_refits(branch, setup)
+    if matrix is None:
+        raise refusal
+    return matrix
+
+
+def smoother_by_formula(branch: Branch, data: Dataset) -> Floats | None:
+    """None if the family has none."""
     if branch.sees_through and branch.family.has_df and not branch.anatomy.target_stages:
         with suppress(Declined):
-            if (matrix := PathFit(branch, data, None).path.smoother()) is not None:
-                return matrix
+            return PathFit(branch, data, None).path.smoother()
+    return None
+
+
+def smoother_by_refits(branch: Branch, setup: Setup) -> Floats | None:
+    """From one fit a row. None if the model is not linear in y."""
     if not _is_linear(branch, setup):
-        raise refusal
-    tasks = [(branch, row) for row in range(data.n)]
-    return np.column_stack(setup.runner.map(_column, data, tasks, "smoother matrix"))
+        return None
+    tasks = [(branch, row) for row in range(setup.data.n)]
+    return np.column_stack(setup.runner.map(_column, setup.data, tasks, "smoother matrix"))
 
 
 def _is_linear(branch: Branch, setup: Setup) -> bool:

@@ -12,14 +12,15 @@ from wiggleroom._core.loss_matrix import LossMatrix
 from wiggleroom._core.options import check_number
 from wiggleroom._core.results import Estimate, Result, number_or_none
 from wiggleroom._core.types import Floats
+from wiggleroom._core.uncertainty import Uncertainty
 
 if TYPE_CHECKING:
     from sklearn.model_selection import LearningCurveDisplay
 
 # A law says that a share of the error falls as rows ** -power, and that the rest stays.
 POWERS, SHARES = (each.ravel() for each in np.meshgrid(np.linspace(0.1, 2, 39), np.geomspace(1e-6, 1, 240)))
-# Smooth models fall with a power of 1 in the end, and trees and neighbors more slowly.
-LOG_PRIOR = 0.5 * np.log(SHARES) - 0.5 * ((POWERS - 0.7) / 0.4) ** 2
+# Smooth models fall with a power of 1 in the end, and most more slowly. Set in benchmarks/next_steps.py.
+LOG_PRIOR = 0.75 * np.log(SHARES) - 0.5 * ((POWERS - 0.7) / 0.4) ** 2
 # Differences between sizes vary with the training rows too, about as much as with the scored rows.
 VARIANCE_FACTOR = 2.0
 MISFIT = 0.1  # How far a real curve strays from its law for each halving, as a share of its rise.
@@ -77,6 +78,7 @@ class LearningCurve(Result):
     loss: str
     diagnostics: tuple[Diagnostic, ...] = ()
     _laws: Laws | None
+    _uncertainty: Uncertainty | None  # Of the last error.
     _n_fits: int
 
     def forecast(self, n_rows: float) -> Estimate:
@@ -99,6 +101,7 @@ class LearningCurve(Result):
         if n_rows > FAR * sizes[-1]:
             message = f"This is {n_rows / sizes[-1]:,.0f} times the rows that were measured: a rough guess."
             diagnostics = (*diagnostics, Diagnostic("far-forecast", message))
+        added = np.sqrt(max(spread**2 - table["error_se"].iloc[-1] ** 2, 0))
         return Estimate(
             value=float(value),
             standard_error=number_or_none(spread),
@@ -106,6 +109,7 @@ class LearningCurve(Result):
             exact=False,
             n_fits=self._n_fits,
             diagnostics=diagnostics,
+            _uncertainty=None if self._uncertainty is None else self._uncertainty.plus(added),
         )
 
     def plot(self, ax: Any = None) -> "LearningCurveDisplay":

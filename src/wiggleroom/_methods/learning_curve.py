@@ -6,27 +6,29 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from wiggleroom._core.data import Dataset
 from wiggleroom._core.diagnostics import Diagnostic, first_of_each_code, merge
 from wiggleroom._core.loss_matrix import LossMatrix
 from wiggleroom._core.losses import BaseLoss
-from wiggleroom._core.splits import Fold, is_ordered
+from wiggleroom._core.splits import Fold
 from wiggleroom._core.types import Ints
+from wiggleroom._core.uncertainty import Uncertainty
 from wiggleroom._engine.candidate import Candidate
 from wiggleroom._engine.evaluation import Evaluation
-from wiggleroom._engine.scheduler import OutOfTime, Plan, attempt, ready, together
+from wiggleroom._engine.scheduler import OutOfTime, Plan, attempt, together
 from wiggleroom._engine.setup import Setup
-from wiggleroom._engine.steps import forget_steps
 from wiggleroom._methods.error import error_estimate
 from wiggleroom._methods.folds import score_on_folds
 from wiggleroom._methods.forecast import Laws, LearningCurve
 from wiggleroom._methods.held_out import folds_for, score_held_out, try_shortcut
 from wiggleroom._methods.paths import refit
+from wiggleroom._methods.subsamples import draw_samples, samples_against_the_rest, thinned
+from wiggleroom._methods.uncertainty import uncertainty_of
 from wiggleroom._parallel.jobs import WorkerFailure
 
 N_HALVINGS = 4
 MIN_ROWS = 10
 MAX_DRAWS = 5
+MAX_SAMPLES = 20  # The most that a shortcut may take to cover the rows.
 ENOUGH_ROWS = 20_000  # Over all draws. Large tables need fewer.
 NEARLY_ALL = 0.75  # Folds that train on this share of a size stand for it, as they do for all rows.
 
@@ -38,6 +40,8 @@ class Point:
     matrix: LossMatrix
     training_error: float
     n_fitted: float
+    is_out_of_bag: bool = False
+    uncertainty: Uncertainty | None = None
     n_fits: int = 0
     diagnostics: tuple[Diagnostic, ...] = ()
 
@@ -55,8 +59,8 @@ def trace_curve(
     """For a candidate of one setting, at ascending `sizes`. One that fails is NaN, with a diagnostic.
 
     For less work, give fewer sizes, and the `whole` table's point if it is in hand. A size of up to half the
-    rows takes two fits for each of `n_draws`. Under the user's `cv`, or a loss with no value per row, it
-    takes one for each of the last `max_folds` folds.
+    rows takes two fits for each of `n_draws`, or out of bag enough to cover the rows. Under the user's `cv`,
+    or a loss with no value per row, it takes one for each of the last `max_folds` folds.
     """
     n, folds = setup.data.n, folds_for(setup, loss)
     n_draws = n_draws or int(np.clip(ENOUGH_ROWS // n, 1, MAX_DRAWS))
@@ -65,71 +69,72 @@ def trace_curve(
         smaller = [top >> halvings for halvings in range(N_HALVINGS, 0, -1)]
         sizes = [*(size for size in smaller if size >= min(MIN_ROWS, max(top // 2, 2))), n]
 
+    if whole is None and n in sizes:
+        whole = yield from _on_all_rows(candidate, setup, loss)
+
     def measure(size: int) -> Plan[Point]:
-        if size < n:
-            return _on_fewer_rows(candidate, setup, loss, size, folds, n_draws, max_folds)
-        return _on_all_rows(candidate, setup, loss) if whole is None else ready(whole)
+        if size == n and whole is not None:
+            return whole
+        # Up to half the rows, a plain fit scores more rows than a shortcut does. But out-of-bag errors run
+        # high, and would bend the curve if only its end had them.
+        is_out_of_bag = whole is not None and whole.is_out_of_bag
+        if size * (MAX_SAMPLES if is_out_of_bag else 2) > n:
+            point = yield from _by_shortcut(candidate, setup, loss, size, n_draws)
+            if point is not None:
+                return point
+        splits = samples_against_the_rest(setup, size, n_draws) if loss.per_row else []
+        splits = splits or thinned(folds, size, setup)[-(max_folds or 0) :]
+        return (yield from _on_folds(candidate, setup, loss, splits, len(folds) - len(splits)))
 
     points = yield from together(*(attempt(measure(size)) for size in sizes))
-    return _as_curve(dict(zip(sizes, points, strict=True)), loss)
+    return _as_curve(dict(zip(sizes, points, strict=True)), loss, setup.data.n_classes)
 
 
 def _on_all_rows(candidate: Candidate, setup: Setup, loss: BaseLoss) -> Plan[Point]:
     evaluation, n = (yield from score_held_out(candidate, setup, [loss])), setup.data.n
     final = yield from refit(candidate, setup, 0, evaluation.paths, losses=[loss])
+    error = error_estimate(evaluation, 0, candidate, setup, final)
     return Point(
         matrix=evaluation.matrices[0],
         training_error=float(final.training[0][0]),
         n_fitted=n if evaluation.by_fold is None else typical_size(evaluation.by_fold.folds, n),
+        is_out_of_bag=evaluation.method == "oob",
+        uncertainty=error._uncertainty,
         n_fits=evaluation.n_fits + final.n_fits,
-        diagnostics=error_estimate(evaluation, 0, candidate, setup, final).diagnostics,
+        diagnostics=error.diagnostics,
     )
 
 
-def _on_fewer_rows(
-    candidate: Candidate,
-    setup: Setup,
-    loss: BaseLoss,
-    size: int,
-    folds: Sequence[Fold],
-    n_draws: int,
-    max_folds: int | None,
+def _on_folds(
+    candidate: Candidate, setup: Setup, loss: BaseLoss, folds: Sequence[Fold], first: int
 ) -> Plan[Point]:
-    """Up to half the rows, a plain fit scores more rows than a shortcut would, and costs no more."""
-    data = setup.data
-    orders = [_shuffle(data, np.arange(data.n), [setup.seed, 3, draw]) for draw in range(n_draws)]
-    samples = [np.sort(rows) for order in orders for rows in (order[:size], order[-size:])]
-    if 2 * size > data.n and candidate.has_shortcut and setup.leaves_out_rows and loss.per_row:
-        point = yield from _by_shortcut(candidate, setup, loss, samples)
-        if point is not None:
-            return point
-    splits = [Fold(_unseen(data, rows), rows) for rows in samples]
-    is_free = setup.cv is None and loss.per_row and 2 * size <= data.n
-    if not is_free or not all(len(split.test) for split in splits):
-        splits = _thinned(folds, size, setup)[-(max_folds or 0) :]
+    """`first` is the first fold's number among all, by which a loss with no value per row is paired."""
     scored = yield from score_on_folds(
-        candidate, replace(setup, scores_training_rows=True), [loss], splits, "kfold"
+        candidate, replace(setup, scores_training_rows=True), [loss], folds, "kfold"
     )
     if not np.isfinite(scored.errors[0]):
         raise scored.why_no_error(0)
     assert scored.by_fold is not None
     matrix = scored.matrices[0]
-    if not loss.per_row:  # Folds are paired by their numbers among all.
-        matrix = replace(matrix, columns=matrix.columns + len(folds) - len(splits))
+    if not loss.per_row:
+        matrix = replace(matrix, columns=matrix.columns + first)
     return Point(
         matrix=matrix,
         training_error=float(np.nanmean(scored.by_fold.training[0])),
-        n_fitted=typical_size(splits, data.n),
+        n_fitted=typical_size(folds, setup.data.n),
         n_fits=scored.n_fits,
         diagnostics=merge(scored.diagnostics.get(0, ()), scored.common),
     )
 
 
 def _by_shortcut(
-    candidate: Candidate, setup: Setup, loss: BaseLoss, samples: list[Ints]
+    candidate: Candidate, setup: Setup, loss: BaseLoss, size: int, n_draws: int
 ) -> Plan[Point | None]:
-    """Each row's mean loss when left out of the samples that hold it. None unless all have a shortcut."""
-    data = setup.data
+    """Each row's mean loss when left out of samples that cover the rows. None unless all have a shortcut."""
+    if not (candidate.has_shortcut and setup.leaves_out_rows and loss.per_row):
+        return None
+    data, count = setup.data, max(int(np.ceil(0.98 * setup.data.n / size)), 2)
+    samples = draw_samples(data, size, count, max(2 * n_draws // count, 1), setup.seed)
     parts = yield from together(*(_leave_out_within(candidate, setup, loss, rows) for rows in samples))
     if any(part is None for part in parts):
         return None
@@ -149,13 +154,10 @@ def _leave_out_within(candidate: Candidate, setup: Setup, loss: BaseLoss, rows: 
     inner = replace(setup, data=setup.data.take(rows), method="auto")
     if inner.data.n_classes != setup.data.n_classes:
         return None
-    try:
-        found = yield from try_shortcut(candidate, inner, [loss])
-        if not isinstance(found, Evaluation) or not np.isfinite(found.errors[0]):
-            return None
-        final = yield from refit(candidate, inner, 0, found.paths, losses=[loss])
-    finally:
-        forget_steps(inner.key)
+    found = yield from try_shortcut(candidate, inner, [loss])
+    if not isinstance(found, Evaluation) or not np.isfinite(found.errors[0]):
+        return None
+    final = yield from refit(candidate, inner, 0, found.paths, losses=[loss])
     return Point(
         matrix=found.matrices[0],
         training_error=float(final.training[0][0]),
@@ -163,35 +165,6 @@ def _leave_out_within(candidate: Candidate, setup: Setup, loss: BaseLoss, rows: 
         n_fits=found.n_fits + final.n_fits,
         diagnostics=final.diagnostics.get(0, ()),
     )
-
-
-def _shuffle(data: Dataset, rows: Ints, seed: list[int]) -> Ints:
-    """A random order in which groups stay together, or else each class is spread evenly."""
-    rng = np.random.default_rng(seed)
-    rows = rng.permutation(rows)
-    if data.groups is not None:
-        return rows[np.argsort(rng.permutation(data.groups.max() + 1)[data.groups[rows]], kind="stable")]
-    if not data.n_classes:
-        return rows
-    labels = data.target[rows]
-    ranks = pd.Series(labels).groupby(labels).cumcount().to_numpy()
-    return rows[np.argsort((ranks + 0.5) / np.bincount(labels)[labels], kind="stable")]
-
-
-def _unseen(data: Dataset, training: Ints) -> Ints:
-    units = np.arange(data.n) if data.groups is None else data.groups
-    return np.flatnonzero(~np.isin(units, units[training]))
-
-
-def _thinned(folds: Sequence[Fold], size: int, setup: Setup) -> list[Fold]:
-    """The folds, each with at most `size` of its training rows: the latest, if they are in time order."""
-    data, thinned = setup.data, []
-    ordered = is_ordered(folds, data.n)
-    for number, fold in enumerate(folds):
-        rows = fold.training_rows(data.n)
-        rows = np.sort(rows) if ordered else _shuffle(data, rows, [setup.seed, 4, number])
-        thinned.append(Fold(fold.test, np.sort(rows[-size:])))
-    return thinned
 
 
 def typical_size(folds: Sequence[Fold], n: int) -> float:
@@ -202,7 +175,7 @@ def _label(size: int, n_fitted: float) -> int:
     return size if n_fitted >= NEARLY_ALL * size else round(n_fitted)
 
 
-def _as_curve(outcomes: dict[int, Point | Exception], loss: BaseLoss) -> LearningCurve:
+def _as_curve(outcomes: dict[int, Point | Exception], loss: BaseLoss, n_classes: int) -> LearningCurve:
     failures = {size: each for size, each in outcomes.items() if isinstance(each, Exception)}
     for size, failure in reversed(failures.items()):
         if size == max(outcomes) or isinstance(failure, WorkerFailure | OutOfTime):
@@ -225,6 +198,7 @@ def _as_curve(outcomes: dict[int, Point | Exception], loss: BaseLoss) -> Learnin
         loss=loss.name,
         diagnostics=first_of_each_code(merge(*(point.diagnostics for point in reversed(points)), failed)),
         _laws=_fit_laws(points),
+        _uncertainty=points[-1].uncertainty or uncertainty_of(points[-1].matrix, loss, n_classes, 0.0),
         _n_fits=sum(point.n_fits for _, point in measured),
     )
 

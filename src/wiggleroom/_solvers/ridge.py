@@ -256,7 +256,7 @@ class WideRidge:
 
 def can_stay_sparse(X: Any, weight: Floats, alpha: float) -> bool:
     """Whether `solve_ridge` takes this sparse X. If wide, its Gram matrix must be sure to be accurate."""
-    if X.shape[1] < X.shape[0] - 1:
+    if X.shape[1] < NEARLY_SQUARE * (X.shape[0] - 1):
         return True
     return _is_thin(X) and bool(weight @ X.power(2).sum(axis=1) < MAX_GRAM_CONDITION * alpha)
 

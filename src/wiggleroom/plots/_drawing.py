@@ -71,6 +71,20 @@ def scale_complexity(ax: Axes, values: Floats) -> None:
     ax.xaxis.set_minor_locator(NullLocator())
 
 
+def scale_parameter(ax: Axes, values: Floats) -> None:
+    """As for df, unless it goes below 1, as a penalty does. That is logarithmic over a wide range."""
+    values = values[np.isfinite(values)]
+    positive = values[values > 0]
+    if not len(positive) or values.min() < 0:
+        return
+    if positive.min() >= 1:
+        scale_complexity(ax, values)
+    elif positive.max() >= _WIDE * positive.min() and values.min() > 0:
+        ax.set_xscale("log")
+    elif positive.max() >= _WIDE * positive.min():
+        ax.set_xscale("symlog", linthresh=positive.min())
+
+
 def place_labels(ax: Axes, labels: Sequence[tuple[str, float, float]], markers: Floats) -> list[Text]:
     """Put each label, in turn, at the nearest spot that is free of `markers` and of the labels before it."""
     ax.figure.get_figure(root=True).draw_without_rendering()

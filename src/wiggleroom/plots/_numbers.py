@@ -13,20 +13,27 @@ from sklearn.base import clone
 from wiggleroom._core.loss_options import loss_title
 from wiggleroom._core.losses import SQUARED, Truth
 from wiggleroom._core.names import setting_text
+from wiggleroom._core.options import check_choice
 from wiggleroom._core.types import Features, Floats, Ints, Setting
+from wiggleroom._methods.random_x import df_at_new_x, matching_size
 from wiggleroom._methods.training import score_training
 from wiggleroom._selection.comparison import Comparison
 from wiggleroom._selection.scoring import Metric, metric_for, name_scorers
 from wiggleroom._selection.search import Search
 from wiggleroom._selection.search_run import SearchRun
 
+X_TITLES = {"df": "Degrees of freedom (df)", "random_x": "Degrees of freedom at new x"}
+
 
 def is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and bool(np.isfinite(float(value)))
 
 
-def grid_lines(settings: Sequence[Setting]) -> tuple[str | None, list[Ints]]:
-    """The parameter with the most values, numbers first, and the runs of settings that differ only in it."""
+def grid_lines(settings: Sequence[Setting], along: str | None = None) -> tuple[str | None, list[Ints]]:
+    """The parameter with the most values, numbers first, and the runs of settings that differ only in it.
+
+    `along` names that parameter instead.
+    """
     names = dict.fromkeys(name for setting in settings for name in setting)
     if not names:
         return None, [np.arange(len(settings))]
@@ -36,7 +43,7 @@ def grid_lines(settings: Sequence[Setting]) -> tuple[str | None, list[Ints]]:
         count = len(set(map(repr, values)))
         return count > 1 and all(map(is_number, values)), count
 
-    along = max(names, key=merit)
+    along = along or max(names, key=merit)
     lines: dict[str, list[int]] = {}
     for position, setting in enumerate(settings):
         others = repr([item for item in setting.items() if item[0] != along])
@@ -54,19 +61,28 @@ def settings_of(comparison: Comparison, name: str) -> tuple[pd.DataFrame, int | 
     return settings, next((i for i, each in enumerate(settings["params"]) if each is shown), None)
 
 
-def from_comparison(comparison: Comparison) -> dict[str, Any]:
+def from_comparison(comparison: Comparison, x: str) -> dict[str, Any]:
     table, bound = comparison.table, comparison.criterion == "srm"
     points = table[["df", "training_error", "error", "error_se"]].to_numpy(float, copy=True)
+    _check_x(x, list(comparison.settings["params"]), bound)
     curves = []
     for row, name in enumerate(table.index):
         if name not in comparison.models:
             continue
         settings, shown = settings_of(comparison, name)
         columns = ["capacity", "training_error", "srm"] if bound else ["df", "training_error", "error"]
-        values = settings.reindex(columns=columns).to_numpy(float)
+        values = settings.reindex(columns=columns).to_numpy(float, copy=True)
         if bound:
             points[row] = [*values[shown], np.nan]
-        curves += [values[line].T for line in grid_lines(list(settings["params"]))[1] if len(line) > 1]
+        params = list(settings["params"])
+        if x not in X_TITLES:
+            values[:, 0] = _parameter_values(params, x)
+        lines = grid_lines(params, None if x in X_TITLES else x)[1]
+        curves += [values[line].T for line in lines if len(line) > 1]
+    if x == "random_x":  # Only each model's best setting has a training error.
+        points[:, 0], curves = _df_at_new_x_of_table(comparison), []
+    elif x != "df":
+        points[:, 0] = _parameter_values(list(table["params"]), x)
     return {
         **dict(zip(("complexity", "training_error", "test_error", "standard_error"), points.T, strict=True)),
         "names": [str(name) for name in table.index],
@@ -74,20 +90,27 @@ def from_comparison(comparison: Comparison) -> dict[str, Any]:
         "curves": curves if np.isfinite(points[:, 0]).any() else [],
         "error_name": _bounded(comparison.task == "classification") if bound else loss_title(comparison.loss),
         "bound": bound,
+        "x": x,
     }
 
 
 def from_search(
-    search: Search, X: Features, y: ArrayLike, groups: ArrayLike | None, sample_weight: ArrayLike | None
+    search: Search,
+    X: Features,
+    y: ArrayLike,
+    groups: ArrayLike | None,
+    sample_weight: ArrayLike | None,
+    x: str,
 ) -> dict[str, Any]:
     if not hasattr(search, "cv_results_"):
         search = clone(search).fit(X, y, groups=groups, sample_weight=sample_weight)
     results, bound = search.cv_results_, search.criterion == "srm"
     settings = results["params"]
+    _check_x(x, settings, bound)
     # The scores are there already, and folds given as a generator could not be drawn twice.
     by_error = copy(search).set_params(criterion="error", cv=None)
     run = SearchRun(by_error, settings, X, y, groups, sample_weight, {})
-    _, setup = run.require("A plot against df")
+    candidate, setup = run.require("A plot against df")
     if bound:
         complexity, training, test = results["capacity"], results["training_error"], results["srm"]
         spread, name = None, _bounded(setup.data.n_classes > 0)
@@ -97,11 +120,16 @@ def from_search(
             spreads = scores.standard_errors["score"]
             results = {**scores.columns, "df": results["df"], "standard_error": spreads}
         training, test, name = _errors(search, results, run)
-        missing = np.flatnonzero(np.isnan(results["df"]) & np.isfinite(test)).tolist()
-        complexity, spread = (
-            run.with_df(results["df"], missing, {}, "A plot against df"),
-            results["standard_error"],
-        )
+        complexity, spread = results["df"], results["standard_error"]
+    if x == "random_x":
+        found = setup.run(df_at_new_x(candidate, setup))
+        complexity = np.array([np.nan if isinstance(each, Exception) else each.value for each in found])
+    elif x != "df":
+        complexity = _parameter_values(settings, x)
+    elif not bound:
+        missing = np.flatnonzero(np.isnan(complexity) & np.isfinite(test)).tolist()
+        complexity = run.with_df(complexity, missing, {}, "A plot against df")
+    lines = grid_lines(settings, None if x in X_TITLES else x)[1]
     return {
         "complexity": complexity,
         "training_error": training,
@@ -109,11 +137,35 @@ def from_search(
         "standard_error": spread,
         "names": [setting_text(setting) for setting in settings],
         "best": getattr(search, "best_index_", None),
-        "curves": [np.array([complexity, training, test])[:, line] for line in grid_lines(settings)[1]],
+        "curves": [np.array([complexity, training, test])[:, line] for line in lines],
         "error_name": name,
         "bound": bound,
         "one_model": True,
+        "x": x,
     }
+
+
+def _check_x(x: str, settings: Sequence[Setting], bound: bool) -> None:
+    numeric = (name for setting in settings for name, value in setting.items() if is_number(value))
+    check_choice("x", x, list(dict.fromkeys([*X_TITLES, *numeric])))
+    if bound and x == "random_x":
+        raise ValueError("x='random_x' needs test errors, and criterion='srm' draws bounds instead.")
+
+
+def _parameter_values(settings: Sequence[Setting | None], name: str) -> Floats:
+    """NaN where a setting has no number for the parameter."""
+    values = [setting.get(name) if isinstance(setting, dict) else None for setting in settings]
+    return np.array([value if is_number(value) else np.nan for value in values], dtype=float)
+
+
+def _df_at_new_x_of_table(comparison: Comparison) -> Floats:
+    """A comparison keeps no X to estimate the noise from, so its least error stands in for that."""
+    if comparison.loss != SQUARED.name:
+        raise ValueError(f"x='random_x' needs the squared loss; the comparison used {comparison.loss!r}.")
+    table = comparison.table
+    gaps = (table["error"] - table["training_error"]).to_numpy(float)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return matching_size(gaps / table["error"].min(), comparison.n_rows)
 
 
 def _bounded(classify: bool) -> str:

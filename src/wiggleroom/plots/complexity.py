@@ -25,6 +25,7 @@ from wiggleroom.plots._drawing import (
     finish_error_axis,
     place_labels,
     scale_complexity,
+    scale_parameter,
     shorten,
 )
 
@@ -53,6 +54,8 @@ class ComplexityDisplay:
         Whether `test_error` holds VC bounds, and `complexity` capacities.
     one_model : bool
         Whether the points are settings of one model. Then only the best is named.
+    x : str
+        What `complexity` holds: ``"df"``, ``"random_x"``, or the name of a parameter.
 
     Attributes
     ----------
@@ -73,6 +76,8 @@ class ComplexityDisplay:
     [10.2, 4.9, 1.1]
     """
 
+    x = "df"  # A pickle may lack it.
+
     def __init__(
         self,
         *,
@@ -86,6 +91,7 @@ class ComplexityDisplay:
         error_name: str = "error",
         bound: bool = False,
         one_model: bool = False,
+        x: str = "df",
     ) -> None:
         self.complexity = np.asarray(complexity, dtype=float)
         self.training_error = np.asarray(training_error, dtype=float)
@@ -97,9 +103,10 @@ class ComplexityDisplay:
         self.error_name = error_name
         self.bound = bound
         self.one_model = one_model
+        self.x = x
 
     @classmethod
-    def from_comparison(cls, comparison: Comparison, ax: Axes | None = None) -> Self:
+    def from_comparison(cls, comparison: Comparison, ax: Axes | None = None, *, x: str = "df") -> Self:
         """Draw each model at its best setting, and faintly its other settings whose df is known.
 
         Parameters
@@ -108,13 +115,16 @@ class ComplexityDisplay:
             What `compare` returned.
         ax : Axes, optional
             By default, a new figure.
+        x : str
+            ``"df"``, the name of a numeric parameter in the models' grids, or ``"random_x"`` as in
+            `degrees_of_freedom`. For that, the least error in the table stands in for the noise variance.
         """
         if not isinstance(comparison, Comparison):
             raise TypeError(
                 f"from_comparison takes what compare returns; got {type(comparison).__name__}. "
                 "For a GridSearch, use from_estimator(search, X, y)."
             )
-        return cls(**_numbers.from_comparison(comparison)).plot(ax=ax)
+        return cls(**_numbers.from_comparison(comparison, x)).plot(ax=ax)
 
     @classmethod
     def from_estimator(
@@ -126,6 +136,7 @@ class ComplexityDisplay:
         groups: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         ax: Axes | None = None,
+        x: str = "df",
     ) -> Self:
         """Draw every setting of a search, with its score turned into an error, such as 1 - R².
 
@@ -140,13 +151,17 @@ class ComplexityDisplay:
             What it was fitted on, or is to be.
         ax : Axes, optional
             By default, a new figure.
+        x : str
+            ``"df"``, the name of a numeric parameter in the grid, or ``"random_x"`` as in
+            `degrees_of_freedom`, with the search's `noise_variance`. Past interpolation every setting has
+            the same df, so only the other two show a second descent.
         """
         if not isinstance(estimator, Search):
             raise TypeError(
                 f"from_estimator takes a wiggleroom.GridSearch; got {type(estimator).__name__}. "
                 "Pass GridSearch(estimator, param_grid)."
             )
-        return cls(**_numbers.from_search(estimator, X, y, groups, sample_weight)).plot(ax=ax)
+        return cls(**_numbers.from_search(estimator, X, y, groups, sample_weight, x)).plot(ax=ax)
 
     def plot(self, ax: Axes | None = None) -> Self:
         """Draw on `ax`, or on a new figure."""
@@ -219,9 +234,13 @@ class ComplexityDisplay:
 
     def _draw_frame(self, x: Floats, ticks: list[str] | None, left_out: list[str]) -> None:
         ax = self.ax_
-        if ticks is None:
-            scale_complexity(ax, np.concatenate([x, *(curve[0] for curve in self.curves)]))
-            title = "Capacity" if self.bound else "Degrees of freedom (df)"
+        values = np.concatenate([x, *(curve[0] for curve in self.curves)])
+        if ticks is None and self.x in _numbers.X_TITLES:
+            scale_complexity(ax, values)
+            title = "Capacity" if self.bound else _numbers.X_TITLES[self.x]
+        elif ticks is None:
+            scale_parameter(ax, values)
+            title = shorten(self.x, 60)
         else:
             ticks = [shorten(tick, 20) for tick in ticks]
             ax.set_xticks(
