@@ -7,6 +7,7 @@ nav:
   - A first comparison: index.md
   - Reading the table: reading-the-table.md
   - How sure can you be?: how-sure.md
+  - What to do next: what-next.md
   - Which method when: methods.md
   - Moving from GridSearchCV: grid-search.md
   - Files: files.md

@@ -12,8 +12,9 @@ from real_tables import TABLES
 from scipy.special import expit
 from sklearn import ensemble
 from sklearn.base import clone
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import TimeSeriesSplit
+from sklearn.tree import DecisionTreeRegressor
 
 import wiggleroom as wr
 
@@ -154,8 +155,30 @@ def calibration():
     print("true slope {:.3f}, estimated {:.3f}, within 2 SE {:.0%}".format(*np.mean(found, axis=0)))
 
 
+def theory():
+    """Least squares on 100 rows of Gaussian columns, and the parts of three models' errors."""
+    model = LinearRegression(fit_intercept=False)
+    for p in (5, 20, 50, 80, 110, 150, 300, 1000):
+        found = []
+        for seed in range(30):
+            rng = np.random.default_rng(seed)
+            X = rng.standard_normal((100, p))
+            y = X[:, 0] + rng.standard_normal(100)
+            found.append(wr.degrees_of_freedom(model, X, y, method="random_x", noise_variance=1).value)
+        print(f"{p} columns: {np.mean(found):.1f} df at new x")
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((100, 5))
+    mean = np.sin(2 * X[:, 0]) + X[:, 1]
+    for model in (Ridge(10), Lasso(0.1), DecisionTreeRegressor(max_depth=3)):
+        parts = wr.bias_variance(model, X, mean=mean, noise_variance=1)
+        draws = rng.normal(mean, 1, (500, 2, 100))
+        errors = [np.mean((clone(model).fit(X, y).predict(X) - new) ** 2) for y, new in draws]
+        total, spread = parts.bias_squared + parts.variance + parts.noise, np.std(errors) / np.sqrt(500)
+        print(f"{model}: parts add to {total:.3f}, simulated error {np.mean(errors):.3f} ± {spread:.3f}")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (forecast, importance, calibration)}
+    parts = {part.__name__: part for part in (forecast, importance, calibration, theory)}
     for part in sys.argv[1:] or parts:
         parts[part]()

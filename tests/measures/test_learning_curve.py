@@ -60,8 +60,10 @@ def test_least_squares_follows_its_known_curve():
     ratios = table["error"] / table["error"].iloc[-1]
     np.testing.assert_allclose(ratios, expected(sizes) / expected(400), rtol=0.05)
     np.testing.assert_allclose(table["training_error"], 1 - (p + 1) / sizes, rtol=0.1)
-    gain = np.mean([curve.forecast(400).value - curve.forecast(800).value for curve in curves])
-    assert gain == pytest.approx(expected(400) - expected(800), rel=0.4)
+    gains = np.array([curve.forecast(400).value - curve.forecast(800).value for curve in curves])
+    truth = expected(400) - expected(800)
+    assert np.mean(abs(gains - truth)) < 0.6 * truth  # To forecast no gain would miss by all of it.
+    assert all(low < expected(800) < high for low, high in (c.forecast(800).interval(0.99) for c in curves))
 
 
 def test_a_shortcut_serves_sizes_that_leave_few_rows_to_score():

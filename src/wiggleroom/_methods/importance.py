@@ -26,6 +26,7 @@ from wiggleroom._methods.paths import fit_diagnostics
 N_FOLDS = 5
 MAX_SHUFFLES = 5
 ENOUGH_ROWS = 10_000  # Shuffled rows, for each column. Large tables need fewer shuffles.
+ADDED_VARIANCE = 0.25  # For folds that share rows. Set in benchmarks/next_steps.py.
 BATCH_CELLS = 2_000_000  # Shuffled copies are predicted together, since each call has a fixed cost.
 
 
@@ -75,7 +76,7 @@ def measure_importance(
         raise pooled.why_no_error(0)
     errors = np.maximum(matrix.standard_errors, replace(matrix, units=None).standard_errors)
     table = pd.DataFrame(
-        {"increase": matrix.means, "increase_se": errors * _dependence(folds, data.n)},
+        {"increase": matrix.means, "increase_se": errors * _dependence(folds, data.n, loss)},
         index=pd.Index(names, name="column", tupleize_cols=False),
     )
     shuffled = np.any([_varies(take_rows(data.X, fold.test)) for fold in folds], axis=0)
@@ -102,17 +103,19 @@ def column_names(X: Features) -> list[object]:
     return list(range(shape[1])) if len(shape) > 1 else [getattr(X, "name", None) or 0]
 
 
-def _dependence(folds: Sequence[Fold], n: int) -> float:
+def _dependence(folds: Sequence[Fold], n: int, loss: BaseLoss) -> float:
     """What to multiply a standard error by, since folds train on each other's rows.
 
     A chance pattern in two folds is learned from each and confirmed on the other, so it counts twice. That
-    at most doubles the variance, and does so for a noise column in a linear model.
+    at most doubles the variance. A standard error over rows grows with such a pattern itself, so it needs
+    only part of that; one over a few folds needs all.
     """
     if len(folds) == 1 or is_ordered(folds, n):
         return 1.0
     scored = np.zeros(n, dtype=bool)
     scored[np.concatenate([fold.test for fold in folds])] = True
-    return float(np.sqrt(1 + np.mean([scored[fold.training_rows(n)].mean() for fold in folds])))
+    shared = np.mean([scored[fold.training_rows(n)].mean() for fold in folds])
+    return float(np.sqrt(1 + shared * (ADDED_VARIANCE if loss.per_row else 1)))
 
 
 def _not_shuffled(count: int) -> Diagnostic:
