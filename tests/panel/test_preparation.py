@@ -177,3 +177,10 @@ def test_skrub_is_imported_only_for_dates():
         "assert 'skrub' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("cell", [["a", "b"], (1, 2), np.zeros(2)], ids=["list", "tuple", "array"])
+def test_a_column_of_lists_is_refused_by_name(cell):
+    X = pd.DataFrame({"size": range(20), "tags": [None, cell] * 10})
+    with pytest.raises(ValueError, match="Column 'tags' holds lists"):
+        wr.default_models(X, np.arange(20) / 3)

@@ -97,6 +97,14 @@ def test_a_page_is_repeatable_and_a_failure_leaves_the_old_one(tmp_path, monkeyp
     assert path.read_bytes() == first and list(tmp_path.iterdir()) == [path]
 
 
+def test_control_characters_are_spelled_out(tmp_path):
+    comparison, path = compare({"mean": DummyRegressor()}, np.eye(5), np.ones(5)), tmp_path / "a.html"
+    write_report(path, comparison, source="a\x1b[2J\x00.csv", target="y\x9b\u202e", notes=["\x07"])
+    page = path.read_text("utf-8")
+    assert not set(page) & set("\x1b\x00\x9b\u202e\x07")
+    assert "a\\x1b[2J\\x00.csv" in page
+
+
 def test_every_doubt_has_its_advice():
     source = "".join(path.read_text("utf-8") for path in Path(wiggleroom.__file__).parent.rglob("*.py"))
     codes = set(re.findall(r'Diagnostic\(\s*"([a-z-]+)"', source))

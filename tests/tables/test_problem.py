@@ -98,14 +98,14 @@ def test_a_mistake_is_told_in_a_line(columns, flags, message, homes, load):
 
 
 def test_useless_columns_are_left_out_and_suspects_are_noted(homes, load):
-    extra = {"name": [f"home {i}" for i in range(30)], "one": 1, "blank": None, "id": range(30)}
+    extra = {"name": [f"home {i}" for i in range(30)], "one": 1, "blank": None, "n": range(30)}
     problem = load(homes.assign(**extra, logged=np.log(homes.price)))
-    assert list(problem.X)[5:] == ["id", "logged"]
+    assert list(problem.X)[5:] == ["n", "logged"]
     for start in (
         "Left out 'name'",
         "Left out 'one'",
         "Left out 'blank'",
-        "Column 'id' looks",
+        "Column 'n' looks",
         "Column 'logged' alone",
     ):
         assert sum(note.startswith(start) for note in problem.notes) == 1

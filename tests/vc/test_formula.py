@@ -148,6 +148,48 @@ def test_any_text_is_a_formula_or_a_value_error(text):
         assert vc.Formula(text).d >= 1
 
 
+FORMS = [
+    *("({} + {})", "{}*{}", "{}/({})", "({})**0", "({})**-20", "({})**{}", "sign({})", "max({}, {})"),
+    *("abs({}, {})", "min({})"),
+    *("({} > {})", "(0 < {} <= {})", "({} != {})", "(not {})", "({} or {})", "-{}", "{}({})", "{}[{}]"),
+]  # fmt: skip
+LEAVES = [
+    "x1",
+    "x2",
+    "x1000",
+    "a",
+    "level",
+    "sign",
+    "ｘ1",
+    "0",
+    "1_0.5",
+    "1e100",
+    "1e-100",
+    "0e999",
+    "0b1",
+    "...",
+]
+
+
+@settings(max_examples=200)
+@given(
+    st.recursive(
+        st.sampled_from(LEAVES),
+        lambda inner: st.builds(str.format, st.sampled_from(FORMS), inner, inner),
+        max_leaves=8,
+    ),
+    st.booleans(),
+)
+def test_any_expression_is_a_formula_or_is_refused_in_our_words(text, threshold):
+    try:
+        formula = vc.Formula(text, threshold)
+    except ValueError as error:
+        causes = ("formula", "exponent", "argument", "comparison", "Numbers must", "not allowed")
+        assert any(cause in str(error) for cause in causes)
+    else:
+        assert formula.d in (1, 2, 1000)
+
+
 NUMBERS = st.recursive(
     st.sampled_from(["x1", "x2", "a", "b", "2", "0"]),
     lambda inner: st.builds(

@@ -21,6 +21,34 @@ def _refuse_flags(_: type, name: str | None) -> None:
 FileName = Annotated[str | None, Parameter(allow_leading_hyphen=True, validator=_refuse_flags)]
 
 
+def _refuse_long_flags(_: type, values: tuple[str, ...]) -> None:
+    """The hyphen that lets -200 through would let the next flag be taken for the value."""
+    for value in values:
+        if value.startswith("--") and value[2:3].isalpha():
+            raise CycloptsError(msg=f"--missing needs a value, such as -999; got the flag {value}.")
+
+
+GapCodes = Annotated[Columns, Parameter(allow_leading_hyphen=True, validator=_refuse_long_flags)]
+_SEPARATORS = {
+    "tab": "\t",
+    "\\t": "\t",
+    "space": " ",
+    "whitespace": " ",
+    "\\s+": " ",
+    "comma": ",",
+    "semicolon": ";",
+}
+
+
+def _read_separator(text: str | None) -> str | None:
+    if text is None:
+        return None
+    separator = _SEPARATORS.get(text.lower(), text.strip(" ") or text[:1])
+    if not separator or set(separator) & set('"\r\n'):
+        raise ValueError(f"--separator must be text such as ';' or '::', or tab or space; got {text!r}.")
+    return separator
+
+
 @Parameter(name="*")
 @dataclass(frozen=True)
 class Inputs:
@@ -29,9 +57,9 @@ class Inputs:
     Parameters
     ----------
     file
-        A CSV or other delimited text (also compressed), Excel, ODS or Parquet file; - for standard input.
+        A delimited text (also compressed), Excel, ODS, ARFF or Parquet file; - for standard input.
     target
-        The column to predict.
+        The column to predict. Any column can be given by its name, or by its number from 1.
     example
         Use a built-in table instead of a file.
     task
@@ -46,6 +74,12 @@ class Inputs:
         A column of dates or numbers. Rows are sorted by it, and models are scored on later rows.
     weights
         A column of row weights.
+    no_header
+        The first row is data. The columns are then named "column 1" and so on.
+    separator
+        What stands between the cells: text such as "::", tab, or space for any run of spaces and tabs.
+    missing
+        A value, such as -999, that means a gap in any column. Repeat it for more.
     sheet
         The sheet of a workbook, by name or by number from 1.
     encoding
@@ -66,28 +100,35 @@ class Inputs:
     groups: str | None = None
     time: str | None = None
     weights: str | None = None
+    no_header: Annotated[bool, Parameter(negative=(), show_default=False)] = False
+    separator: str | None = None
+    missing: GapCodes = ()
     sheet: str | None = None
     encoding: str | None = None
     decimal: Literal["point", "comma"] | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
 
-    def load(self, likely_task: str | None = None, *, for_panel: bool = False) -> "Problem":
+    def load(
+        self, likely_task: str | None = None, *, for_panel: bool = False, keep: tuple[str, ...] = ()
+    ) -> "Problem":
         """Read and check the table. `likely_task` is for a target that could be classes or amounts.
 
-        With `for_panel`, dates stay dates and free text is kept.
+        With `for_panel`, dates stay dates and free text is kept. `keep` names columns that the user wants.
         """
         if self.file is None and self.example is None:
             raise ValueError("Give a file and --target COLUMN, or try --example diabetes.")
         if self.file is not None and self.example is not None:
             raise ValueError(f"Give either a file or --example, not both; got the file {self.file!r}.")
+        if self.example is not None and (self.no_header or self.separator is not None or self.missing):
+            raise ValueError("--no-header, --separator and --missing are for a file, not for --example.")
 
         from wiggleroom._parallel.progress import announce
 
         is_typed = self.file == "-" and sys.stdin.isatty()
         with announce("Reading the table", show=not is_typed):
-            return self._read(likely_task, for_panel)
+            return self._read(likely_task, for_panel, keep)
 
-    def _read(self, likely_task: str | None, for_panel: bool) -> "Problem":
+    def _read(self, likely_task: str | None, for_panel: bool, keep: tuple[str, ...]) -> "Problem":
         from wiggleroom._tables.files import read_table
         from wiggleroom._tables.problem import make_problem
         from wiggleroom._tables.table import Format
@@ -95,7 +136,15 @@ class Inputs:
         target = self.target
         if self.file is not None:
             mark = {"point": ".", "comma": ",", None: None}[self.decimal]
-            format = Format(self.sheet, self.encoding, mark, self.date_order)
+            format = Format(
+                sheet=self.sheet,
+                encoding=self.encoding,
+                decimal=mark,
+                date_order=self.date_order,
+                has_header=not self.no_header,
+                separator=_read_separator(self.separator),
+                missing=self.missing,
+            )
             table = read_table(self.file, format, wanted=[target] if target else [])
         else:
             from wiggleroom._tables.examples import load_example
@@ -109,6 +158,7 @@ class Inputs:
             likely_task=likely_task,
             drop=self.drop,
             categorical=self.categorical,
+            keep=keep,
             groups=self.groups,
             time=self.time,
             weights=self.weights,

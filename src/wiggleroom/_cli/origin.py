@@ -13,7 +13,8 @@ import pandas as pd
 
 from wiggleroom._report.code import Origin
 from wiggleroom._report.literals import Printer
-from wiggleroom._tables.cells import is_gap, tidy
+from wiggleroom._tables.cells import as_text, is_gap
+from wiggleroom._tables.labels import Labels
 from wiggleroom._tables.parsers import Dates, Hours, Numbers, Text
 from wiggleroom._tables.problem import Problem
 from wiggleroom._tables.table import Reading
@@ -50,6 +51,10 @@ def _facts(problem: Problem) -> list[str]:
         + (f"It has {', '.join(held)}, and numbers in any others." if held else "All are numbers."),
         *(f"{quote(name)} is a number of hours." for name in _read_as(problem, Hours)),
     ]
+    if problem.format.missing:
+        facts.append(f"A cell that holds {listing(problem.format.missing, 'or')} is a gap.")
+    if not problem.format.has_header:
+        facts.append("The file has no header, so its columns are named by their place, from 1.")
     roles = {
         "The rows are sorted by {}, with ties in the file's order.": problem.time,
         "sample_weight is the column {}.": problem.weights_column,
@@ -99,7 +104,7 @@ class _Recipe:
     worded
         Columns of numbers in which pandas took a spelling of "missing" for text.
     gaps
-        The same for free text, with those spellings.
+        The same for labels and free text, with those spellings.
     dated
         The columns to be read as dates.
     """
@@ -131,8 +136,11 @@ class _Recipe:
         self.worded = [name for name in numbers if table[name].dtype.kind not in "iuf"]
         for name in self.worded:
             table[name] = pd.to_numeric(table[name], errors="coerce")
-        for name in _read_as(problem, Text):
-            if gaps := [text for text in table[name].dropna().unique() if is_gap(tidy(text))]:
+        for name in _read_as(problem, Text) + _read_as(problem, Labels):
+            labels = set(problem.X[name].dropna().unique())
+            if gaps := [
+                text for text in table[name].dropna().unique() if is_gap(as_text(text)) and text not in labels
+            ]:
                 self.gaps[name] = gaps
                 table[name] = table[name].replace(gaps, np.nan)
         table = table.dropna(subset=[problem.target])

@@ -45,7 +45,8 @@ def subsets(
     json
         Print one JSON object instead of the table.
     """
-    problem = inputs.load()
+    problem = inputs.load(keep=keep)
+    keep = problem.keep
 
     from wiggleroom._estimators.subsets import SubsetClassifier, SubsetRegressor
     from wiggleroom._parallel.progress import announce

@@ -89,6 +89,11 @@ def describe_column(column: pd.Series) -> Column:
     # An encoder takes NaN as one more category, but it cannot sort pd.NA or a mixture of types.
     is_mixed = content not in ("string", "categorical") or any(gap is pd.NA for gap in column[column.isna()])
     filled = column.dropna()
+    if is_mixed and any(isinstance(value, list | tuple | np.ndarray) for value in filled):
+        raise ValueError(
+            f"Column {column.name!r} holds lists, and the models take one value a cell. Join each list into "
+            "text, spread it over several columns, or leave the column out."
+        )
     distinct = pd.Series((filled.astype(str) if is_mixed else filled).unique())
     n_values = len(distinct)
     if content != "categorical":

@@ -1,5 +1,6 @@
 """A comparison as one self-contained page."""
 
+import re
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -20,6 +21,8 @@ from wiggleroom._selection.comparison import Comparison
 from wiggleroom._selection.threshold import Threshold
 from wiggleroom._selection.verdict import verdict
 
+# Control characters other than tabs and line ends, and the marks that reverse the text after them.
+_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _TITLES = {"name": "Model", "df": "df", "training_error": "Training error", "error": "Test error"}
 
 
@@ -73,6 +76,7 @@ def write_report(
         codes_blend=blend and comparison.blend is not None,
         **winner_sections(comparison, target, threshold),
     )
+    page = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], page)
     # A file's name may hold bytes that are not text.
     write_whole(path, page.encode(errors="replace"))
 

@@ -17,10 +17,25 @@ Cell: TypeAlias = str | float
 MISSING = frozenset(
     {"", "?", ".", "-", "--", "---", "–", "—", "\\n", "null", "(null)", "missing", "(blank)"}
     | {"na", "n/a", "n.a.", "n.a", "<na>", "nan", "-nan", "nat"}
-    | {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+    | {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#spill!", "#calc!"}
 )
 # Control characters other than white space; then the zero-width space, direction marks, and their like.
-_INVISIBLE = dict.fromkeys([*range(9), *range(14, 28), 127, 0xAD, 0x200B, 0x200E, 0x200F, 0x2060, 0xFEFF])
+_INVISIBLE = dict.fromkeys(
+    [
+        *range(9),
+        *range(14, 28),
+        *range(0x7F, 0x85),
+        *range(0x86, 0xA0),
+        0xAD,
+        0x200B,
+        0x200E,
+        0x200F,
+        *range(0x202A, 0x202F),
+        0x2060,
+        *range(0x2066, 0x206A),
+        0xFEFF,
+    ]
+)
 
 
 def tidy(text: str) -> str:

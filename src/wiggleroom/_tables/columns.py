@@ -10,6 +10,7 @@ import pandas as pd
 from wiggleroom._core.types import Floats
 from wiggleroom._tables.cells import Distinct
 from wiggleroom._tables.dates import ORDERS, DateCells, hours, is_date
+from wiggleroom._tables.gap_codes import numeric_codes
 from wiggleroom._tables.labels import Labels, read_labels
 from wiggleroom._tables.numbers import NumberCells
 from wiggleroom._tables.parsers import Dates, Hours, Numbers, Parser, Text
@@ -18,7 +19,7 @@ from wiggleroom._tables.wording import cell_text, quote
 
 _CORRECT = "Correct it, or leave it blank."
 _CORRECT_OR = "Correct it or leave it blank, or give the column to --categorical or --drop."
-_CODE = re.compile(r"[A-Z][^a-z]*\d[^a-z]*")
+_CODE = re.compile(r"[A-Z][^a-z\d]*\d[^a-z]*")
 _OPEN_ENDED = re.compile(r"\d+ ?(?:\+|(?:or )?more|(?:or|and) (?:over|above))|(?:>=?|≥) ?\d+", re.IGNORECASE)
 # More distinct values than this are not a handful of labels.
 _MANY = 10
@@ -45,6 +46,7 @@ class ColumnReader:
         self.decimal = table.decimal
         self.thousands: str | None = None
         self.date_orders: dict[str, str | None] = {}
+        self._gap_codes = numeric_codes(table.format.missing)
 
     def read(
         self, name: str, rows: pd.Index, *, as_labels: bool = False, advice: str = _CORRECT_OR
@@ -101,7 +103,7 @@ class ColumnReader:
             return Column(distinct.spread([]), Numbers(None))
         sample = distinct.values[:: len(distinct.values) // _SAMPLE + 1]
         numbers = None
-        if any(map(is_date, sample)) and (dates := DateCells(distinct)).share >= 0.5:
+        if any(map(is_date, sample)) and (dates := DateCells(distinct)).share >= 0.5 and not dates.are_times:
             # 20240131 is a date only if the whole column is.
             numbers = NumberCells(distinct) if cell_text(sample[0]).isdigit() else None
             if numbers is None or numbers.share < 0.5 or np.isfinite(dates.parse("dmy")).all():
@@ -161,6 +163,8 @@ class ColumnReader:
                 f"Column {quote(cells.name)} is read as numbers: {quote(cells.values[example])} "
                 f"is {cell_text(values[example])}."
             )
+        # Codes in a spelling that only the decimal mark settles, such as 9,999.
+        values[np.isin(values, self._gap_codes)] = np.nan
         return Column(_finite(cells.spread(values)), Numbers(mark, numbers.unit))
 
     def _assume_mark(self, cells: Distinct, example: int) -> str:
@@ -237,7 +241,7 @@ class ColumnReader:
     @cached_property
     def _file_order(self) -> str | None:
         columns = [DateCells(cells) for cells in self._samples]
-        possible = [dates.possible_orders() for dates in columns if dates.share > 0.9]
+        possible = [dates.possible_orders() for dates in columns if dates.share > 0.9 and not dates.are_times]
         shown = {orders[0] for orders in possible if len(orders) == 1}
         return shown.pop() if len(shown) == 1 else None
 

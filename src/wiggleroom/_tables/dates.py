@@ -14,10 +14,16 @@ ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:size]: str(i) for i, name in enumerate(_NAMES.split(), 1) for size in (3, 4, None)}
 _CLOCK = (
-    r"(?P<hour>\d{1,4}):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))? ?(?:(?P<half>[ap])\.?m\.?)?"
+    r"(?P<hour>\d{1,6}):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))? ?(?:(?P<half>[ap])\.?m\.?)?"
 )
 _ZONE = r" ?(?:z|utc|gmt|(?P<zone>[a-z]{2,3}t))? ?(?P<offset>[-+]\d\d(?::?\d\d)?)?"
-_TIME_OF_DAY = re.compile(_CLOCK, re.ASCII)
+# pandas and Python write a duration as "-1 days +23:00:00" and "-1 day, 23:00:00".
+_DURATION = re.compile(rf"(?:(?P<days>-?\d{{1,6}}) days?,? \+?|(?P<minus>[-−])|\+)?{_CLOCK}", re.ASCII)
+_DOTTED = r"([01]?\d|2[0-4])\.([0-5]\d)\.([0-5]\d)"
+_DOTTED_TIME, _DOTTED_AFTER_DATE = (
+    re.compile(_DOTTED, re.ASCII),
+    re.compile(rf"(?<=\d[ t]){_DOTTED}$", re.ASCII),
+)
 _TIME = re.compile(rf"(?:t|,? (?:at )?){_CLOCK}{_ZONE}$", re.ASCII)
 # By far the commonest spelling of a long column of distinct moments, and so worth a short cut.
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?", re.ASCII)
@@ -46,6 +52,7 @@ _DAYS = [
 ]
 # Two-digit years from here on are in the 1900s.
 _PIVOT = 50
+_LONGEST = 100  # characters in a date
 
 
 class _Written(NamedTuple):
@@ -64,10 +71,15 @@ def is_date(cell: Cell) -> bool:
 
 
 def hours(cell: Cell) -> float:
-    """A time of day or a duration, such as 1:30 pm or 36:00:00, in hours; NaN for anything else."""
-    if isinstance(cell, float) or (match := _TIME_OF_DAY.fullmatch(cell.lower())) is None:
+    """A time of day or a duration, such as 1:30 pm, 18.00.00 or -36:00:00, in hours; otherwise NaN."""
+    if isinstance(cell, float):
         return np.nan
-    return _hour(match) + int(match["minute"]) / 60 + float((match["second"] or "0").replace(",", ".")) / 3600
+    match = _DURATION.fullmatch(cell.replace(".", ":") if _DOTTED_TIME.fullmatch(cell) else cell.lower())
+    if match is None:
+        return np.nan
+    seconds = float((match["second"] or "0").replace(",", "."))
+    clock = _hour(match) + int(match["minute"]) / 60 + seconds / 3600
+    return -clock if match["minus"] else 24 * int(match["days"] or 0) + clock
 
 
 class DateCells:
@@ -84,6 +96,14 @@ class DateCells:
     def share(self) -> float:
         """Of the filled rows, how many are written like dates."""
         return self.cells.sizes[self.fits].sum() / max(self.cells.sizes.sum(), 1)
+
+    @property
+    def are_times(self) -> bool:
+        """Whether cells such as 18.30.00, which are written like dates, make clearly more sense as times."""
+        n_times = sum(
+            isinstance(cell, str) and bool(_DOTTED_TIME.fullmatch(cell)) for cell in self.cells.values
+        )
+        return n_times > 0 and all(np.isfinite(self.parse(order)).sum() < 0.9 * n_times for order in ORDERS)
 
     def possible_orders(self) -> list[str]:
         """The orders that make dates of the most cells. Several, if the column does not tell them apart."""
@@ -110,6 +130,10 @@ def _split(cell: Cell) -> _Written | None:
     if isinstance(cell, str) and _ISO.fullmatch(cell):
         return _Written(cell[8:10], cell[5:7], cell[:4], False, f"T{cell[11:]}Z", None)
     text, time, zone = cell_text(cell).lower(), "", None
+    if len(text) > _LONGEST:
+        return None
+    if "." in text:
+        text = _DOTTED_AFTER_DATE.sub(r"\1:\2:\3", text)
     if ":" in text and (match := _TIME.search(text)):
         second = (match["second"] or "00").replace(",", ".")[:9]
         time = f"T{_hour(match):02}:{match['minute']}:{second}{match['offset'] or 'Z'}"

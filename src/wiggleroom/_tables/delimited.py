@@ -4,30 +4,32 @@ import codecs
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any, TextIO
 
 import chardet
-import clevercsv
 import pandas as pd
 
 from wiggleroom._tables import limits
 from wiggleroom._tables.cells import fold, is_gap
-from wiggleroom._tables.layout import LOOK, find_header, name_cells
+from wiggleroom._tables.dialect import SEPARATOR_LINE, Dialect, find_dialect
+from wiggleroom._tables.header import LOOK, Header, find_header, skipped_notes
+from wiggleroom._tables.layout import lay_out
 from wiggleroom._tables.numbers import spell
 from wiggleroom._tables.table import Format, Reading, Table
 from wiggleroom._tables.wording import count, quote
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
-_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 _PLAIN = {mark: re.compile(rf"[-+]?(?:0|[1-9]\d{{0,14}})(?:[{mark}]\d+)?(?:[eE][-+]?\d+)?") for mark in ".,"}
-_OPEN_QUOTE = 'A quote (") runs over several lines'
+_OPEN_QUOTE = "A quote runs over several lines"
 _CELLS_AT_ONCE = 2_000_000
 
 
-def read_delimited(source: str, raw: bytes, format: Format, numeric: Collection[str] | None) -> Table:
-    """Columns that are plainly numbers are parsed at once, if among `numeric`; the rest stay text."""
+def decode(source: str, raw: bytes, format: Format, notes: list[str]) -> TextIO:
+    """The bytes as text, in the encoding that was asked for or else the one that they suggest."""
     encoding = (
         format.encoding or chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw))["encoding"]
     )
@@ -36,77 +38,125 @@ def read_delimited(source: str, raw: bytes, format: Format, numeric: Collection[
             f"{source} is not a workbook, Parquet or plain text: it holds NUL or other control characters. "
             "If it is text, name its encoding, such as --encoding utf-8 or --encoding utf-16-le."
         )
-    notes = []
     if format.encoding is None and not encoding.lower().startswith("utf") and not raw.isascii():
         notes.append(f"Read {source} as {encoding}. If letters look wrong, pass --encoding.")
     try:
-        text = io.TextIOWrapper(io.BytesIO(raw), encoding)
+        return io.TextIOWrapper(io.BytesIO(raw), encoding)
     except LookupError:
         raise ValueError(
             f"Unknown --encoding {encoding!r}. Some usual ones: utf-8, cp1252, cp1251, gbk."
         ) from None
+
+
+def read_delimited(
+    source: str, text: TextIO, format: Format, numeric: Collection[str] | None, notes: list[str]
+) -> Table:
+    """Columns that are plainly numbers are parsed at once, if among `numeric`; the rest stay text."""
+    _rewind(text)
+    lines = _up_to(filter(str.strip, text), LOOK, 50_000)
+    dialect = find_dialect([line[:20_000].rstrip("\n").replace("\0", "") for line in lines], format.separator)
+    return read_rows(source, text, dialect, format, numeric, notes)
+
+
+def read_rows(
+    source: str,
+    text: TextIO,
+    dialect: Dialect,
+    format: Format,
+    numeric: Collection[str] | None,
+    notes: list[str],
+    header: Header | None = None,
+) -> Table:
+    """The table in text of a known dialect. Its header is looked for, unless it is given."""
+    options = dialect.options
+    if (codec := codecs.lookup(text.encoding or "utf-8").name) not in ("ascii", "utf-8", "utf-8-sig"):
+        options["encoding"] = codec
+    if dialect.needs_simplifying:
+        _rewind(text)
+        text = io.TextIOWrapper(io.BytesIO("".join(map(dialect.simplify, text)).encode()), "utf-8")
+    csv.field_size_limit(limits.MAX_BYTES)
     try:
-        return _read(source, text, max(raw.count(b"\n"), raw.count(b"\r")), format, numeric, notes)
-    except UnicodeError:
-        raise ValueError(
-            f"{source} is not valid {encoding} text. Name its encoding with --encoding."
-        ) from None
-    except (csv.Error, clevercsv.Error, pd.errors.ParserError):
+        header = header or _find_header(source, text, dialect, format, notes)
+        table = _read(source, text, dialect, header, format, numeric, notes)
+    except (csv.Error, pd.errors.ParserError):
         where = "".join(note for note in notes if note.startswith(_OPEN_QUOTE))
-        raise ValueError(f'{source} has a quote (") that is never closed. {where}'.strip()) from None
+        raise ValueError(
+            f"{source} has a quote ({dialect.quote}) that is never closed. {where}".strip()
+        ) from None
+    return replace(table, reading=Reading("read_csv", options | header.options))
+
+
+def _find_header(source: str, text: TextIO, dialect: Dialect, format: Format, notes: list[str]) -> Header:
+    head = list(_up_to(_records(text, dialect), 10 * LOOK, 200_000))
+    limits.check_shape(source, 0, max(map(len, head), default=0))
+    header = find_header(source, _without_prose(head) if dialect.separator == " " else head, format, notes)
+    notes += skipped_notes(header, head)
+    if not header.is_written:
+        return header
+    sample = [row for row in head[header.start :] if any(row)]
+    names = _align(header.names, sample, notes)
+    return header if names == header.names else Header(names, header.start)
+
+
+def _without_prose(head: list[list[str]]) -> list[list[str]]:
+    """Blank rows in place of sentences above a table, which spaces would split into cells."""
+    filled = [position for position, row in enumerate(head) if row]
+    sizes = [len(head[position]) for position in filled]
+    if len(sizes) < limits.MIN_ROWS:
+        return head
+    width = Counter(sizes[len(sizes) // 2 :]).most_common(1)[0][0]
+    run = next((place for place in range(len(sizes)) if sizes[place : place + 5] == [width] * 5), 0)
+    # A row with a number in most cells is data, even if some cells are lacking.
+    prose = [
+        position
+        for position, size in zip(filled[:run], sizes, strict=False)
+        if abs(size - width) > 1 and sum(spell(cell) is not None for cell in head[position]) <= size / 2
+    ]
+    end = max(prose, default=-1) + 1
+    return [[] for _ in range(end)] + head[end:]
 
 
 def _read(
-    source: str, text: TextIO, n_lines: int, format: Format, numeric: Collection[str] | None, notes: list[str]
+    source: str,
+    text: TextIO,
+    dialect: Dialect,
+    header: Header,
+    format: Format,
+    numeric: Collection[str] | None,
+    notes: list[str],
 ) -> Table:
-    separator = _find_separator(text)
-    head = list(_up_to(_records(text, separator), 10 * LOOK, 200_000))
-    limits.check_shape(source, 0, max(map(len, head), default=0))
-    position = find_header(source, head)
-    header, sample = head[position], [row for row in head[position + 1 :] if any(row)]
-    limits.check_shape(source, n_lines - position - 1, len(header))
-    header = _align(header, sample, notes)
+    names, start = header.names, header.start
+    head = _up_to(islice(_records(text, dialect), start, None), 10 * LOOK, 200_000)
+    sample = [row for row in head if any(row)]
+    _rewind(text)
+    n_rows = sum(block.count("\n") for block in iter(lambda: text.read(2**24), "")) - start
+    limits.check_shape(source, n_rows, len(names))
 
-    records = _records(text, separator)
-    rows = islice(records, position + 1, None)
-    lengths, empty_rows = _measure(source, rows, position + 2, header, separator, notes)
-    width = max([len(header), *lengths.values()])
-    limits.check_shape(source, n_lines - position - 1, width)
-    mark, plain = _plain_columns(sample, len(header), format.decimal)
+    rows = islice(_records(text, dialect), start, None)
+    lengths, empty_rows = _measure(source, rows, start + 1, len(names), dialect, notes)
+    width = max([len(names), *lengths.values()])
+    limits.check_shape(source, n_rows, width)
+    mark, plain = _plain_columns(sample, len(names), format.decimal)
     if numeric is not None:
         wanted = set(map(fold, numeric))
-        plain = {column for column in plain if fold(header[column]) in wanted}
+        plain = {column for column in plain if fold(names[column]) in wanted}
 
     # Any other spelling of a gap, further down, leaves text for the column's reader.
     gaps = {i: {"", *(row[i] for row in sample if i < len(row) and is_gap(row[i].strip()))} for i in plain}
 
     # Reading the records down to the header leaves `text` at the first row of data.
-    list(islice(_records(text, separator), position + 1))
-    body = _parse(text, separator, width, gaps, mark or format.decimal or ".")
-    cells = name_cells(source, header, body.set_axis(body.index + position + 2), notes)
-    _check_lengths(source, {row: size for row, size in lengths.items() if row in cells.index}, header, notes)
-    return Table(
-        source=source,
-        cells=cells,
-        notes=tuple(notes),
-        format=format,
-        reading=_reading(text.encoding, separator, position),
-        separator=separator,
+    _rewind(text)
+    list(islice(_records(text, dialect), start))
+    body = _parse(text, dialect, width, gaps, mark or format.decimal or ".")
+    table = lay_out(source, header, body.set_axis(body.index + start + 1), format, notes)
+    lengths = {row: size for row, size in lengths.items() if row in table.cells.index}
+    return replace(
+        table,
+        notes=(*table.notes, *_short_row_notes(source, lengths, names)),
+        separator=dialect.separator,
         decimal=mark,
         empty_rows=tuple(empty_rows),
     )
-
-
-def _reading(encoding: str, separator: str, rows_above_header: int) -> Reading:
-    """With only the options that differ from pandas' defaults."""
-    options: dict[str, Any] = {}
-    if separator != ",":
-        options["sep"] = r"\s+" if separator == " " else separator
-    if (codec := codecs.lookup(encoding).name) not in ("ascii", "utf-8", "utf-8-sig"):
-        options["encoding"] = codec
-    if rows_above_header:
-        options["skiprows"] = rows_above_header
-    return Reading("read_csv", options)
 
 
 def _rewind(text: TextIO) -> None:
@@ -125,30 +175,14 @@ def _up_to(items: Iterable[Any], most: int, size: int) -> Iterator[Any]:
         yield item
 
 
-def _find_separator(text: TextIO) -> str:
-    _rewind(text)
-    lines = [
-        line[:20_000].rstrip("\n").replace("\0", "") for line in _up_to(filter(str.strip, text), LOOK, 50_000)
-    ]
-    if lines and (declared := _SEPARATOR_LINE.fullmatch(lines[0])):
-        return declared[1]
-    dialect = clevercsv.Detector().detect("\n".join(lines), delimiters=list(",;\t|")) if lines else None
-    if dialect is not None and dialect.delimiter:
-        return dialect.delimiter
-    spaced = {
-        len(row) for row in csv.reader(map(str.strip, lines[-10:]), delimiter=" ", skipinitialspace=True)
-    }
-    return " " if min(spaced, default=0) > 1 and len(spaced) <= 2 else ","
-
-
-def _records(text: TextIO, separator: str) -> Iterator[list[str]]:
+def _records(text: TextIO, dialect: Dialect) -> Iterator[list[str]]:
     """The rows from the top, with a `sep=` line as a blank one."""
     _rewind(text)
-    if _SEPARATOR_LINE.fullmatch(text.readline()):
+    if SEPARATOR_LINE.fullmatch(text.readline()):
         yield []
     else:
         _rewind(text)
-    yield from csv.reader(text, delimiter=separator, skipinitialspace=True)
+    yield from csv.reader(text, delimiter=dialect.delimiter, quotechar=dialect.quote, skipinitialspace=True)
 
 
 def _align(header: list[str], sample: list[list[str]], notes: list[str]) -> list[str]:
@@ -166,23 +200,26 @@ def _align(header: list[str], sample: list[list[str]], notes: list[str]) -> list
 
 
 def _measure(
-    source: str, records: Iterable[list[str]], first: int, header: list[str], separator: str, notes: list[str]
+    source: str, records: Iterable[list[str]], first: int, width: int, dialect: Dialect, notes: list[str]
 ) -> tuple[dict[int, int], list[int]]:
     """The rows that are too short or long, which pandas would pad unseen; and those of blank cells."""
-    lengths, empty, swallowed, width = {}, [], [], len(header)
+    lengths, empty, swallowed = {}, [], []
     for number, row in enumerate(records, first):
         if len(row) != width and row:
             lengths[number] = len(row)
             if any(map(str.strip, row[width:])):
                 raise ValueError(
-                    f"Row {number} of {source} has {len(row)} cells, but the header has {width}. "
-                    f"A value that holds {quote(separator)} needs double quotes around it."
+                    f"Row {number} of {source} has {len(row)} cells, but the table has {width} columns. "
+                    f"A value that holds {quote(dialect.separator)} needs double quotes around it. "
+                    "If something else separates the cells, name it with --separator."
                 )
         joined = "".join(row)
         if not joined and len(row) == width:
             empty.append(number)
         # Line breaks in a value are fine, unless each line has a whole row's separators.
-        if "\n" in joined and joined.count(separator) >= max(3, width - 1) * max(1, joined.count("\n") - 1):
+        if "\n" in joined and joined.count(dialect.delimiter) >= max(3, width - 1) * max(
+            1, joined.count("\n") - 1
+        ):
             swallowed.append(number)
     if swallowed:
         notes.append(
@@ -191,13 +228,14 @@ def _measure(
     return lengths, empty
 
 
-def _check_lengths(source: str, lengths: dict[int, int], header: list[str], notes: list[str]) -> None:
-    named = max(column for column, name in enumerate(header) if name.strip()) + 1
-    if short := [row for row, size in lengths.items() if size < named]:
-        notes.append(
-            f"{source} has {count(len(short), 'row')} with too few cells, first row {short[0]} with "
-            f"{lengths[short[0]]} of {named}. Their last columns are read as gaps."
-        )
+def _short_row_notes(source: str, lengths: dict[int, int], names: list[str]) -> list[str]:
+    named = max((column for column, name in enumerate(names) if name), default=0) + 1
+    if not (short := [row for row, size in lengths.items() if size < named]):
+        return []
+    return [
+        f"{source} has {count(len(short), 'row')} with too few cells, first row {short[0]} with "
+        f"{lengths[short[0]]} of {named}. Their last columns are read as gaps."
+    ]
 
 
 def _plain_columns(sample: list[list[str]], width: int, asked: str | None) -> tuple[str | None, set[int]]:
@@ -222,11 +260,14 @@ def _plain_columns(sample: list[list[str]], width: int, asked: str | None) -> tu
     return (mark if by_mark[mark] else None), by_mark[mark] | whole
 
 
-def _parse(text: TextIO, separator: str, width: int, gaps: dict[int, set[str]], decimal: str) -> pd.DataFrame:
+def _parse(
+    text: TextIO, dialect: Dialect, width: int, gaps: dict[int, set[str]], decimal: str
+) -> pd.DataFrame:
     """The columns of `gaps` as floats, and the others as text."""
     chunks = pd.read_csv(
         text,
-        sep=separator,
+        sep=dialect.delimiter,
+        quotechar=dialect.quote,
         decimal=decimal,
         header=None,
         names=range(width),

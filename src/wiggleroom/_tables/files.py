@@ -15,7 +15,9 @@ from pathlib import Path
 from typing import IO
 
 from wiggleroom._tables import limits
-from wiggleroom._tables.delimited import read_delimited
+from wiggleroom._tables.arff import ARFF_START, read_arff
+from wiggleroom._tables.delimited import decode, read_delimited
+from wiggleroom._tables.gap_codes import without_codes
 from wiggleroom._tables.parquet import read_parquet
 from wiggleroom._tables.table import Format, Table
 from wiggleroom._tables.wording import listing
@@ -23,6 +25,7 @@ from wiggleroom._tables.workbooks import read_workbook
 
 _COMPRESSED = {b"\x1f\x8b": gzip, b"BZh9": bz2, b"\xfd7zXZ": lzma} | {b"BZh%d" % i: bz2 for i in range(1, 9)}
 _ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1\x15"
+_WORKBOOK = (_ZIP, _OLD_EXCEL)
 _MARKUP = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:<(?:\?xml|!doctype|html|table)\b|\[?\s*\{\s*")', re.IGNORECASE)
 
 
@@ -42,15 +45,40 @@ def read_table(
     raw = _unpack(source, _read_bytes(source, path))
     if not raw:
         raise ValueError(f"{source} is empty.")
-    if raw.startswith((_ZIP, _OLD_EXCEL)):
-        return read_workbook(source, raw, format, wanted, lenient=numeric is not None)
-    if format.sheet is not None and numeric is None:
+    if numeric is None:
+        _check_flags(source, raw, format)
+    return without_codes(_read_content(source, raw, format, wanted, numeric))
+
+
+def _check_flags(source: str, raw: bytes, format: Format) -> None:
+    """New rows are not checked, since they may come in another format than the training file."""
+    is_workbook, is_typed = raw.startswith(_WORKBOOK), raw.startswith(_PARQUET) or ARFF_START.match(raw)
+    if format.sheet is not None and not is_workbook:
         raise ValueError(f"--sheet is for Excel and ODS workbooks, and {source} is not one.")
+    if format.separator is not None and (is_workbook or is_typed):
+        raise ValueError(f"--separator is for delimited text, and {source} is in another format.")
+    if not format.has_header and is_typed:
+        raise ValueError(f"--no-header is for text and workbooks, and {source} names its columns.")
+
+
+def _read_content(
+    source: str, raw: bytes, format: Format, wanted: Collection[str], numeric: Collection[str] | None
+) -> Table:
+    if raw.startswith(_WORKBOOK):
+        return read_workbook(source, raw, format, wanted, lenient=numeric is not None)
     if raw.startswith(_PARQUET):
         return read_parquet(source, raw, format)
     if _MARKUP.match(raw):
         raise ValueError(f"{source} holds JSON, HTML or XML, which is not read. Save it as CSV or .xlsx.")
-    return read_delimited(source, raw, format, numeric)
+    notes: list[str] = []
+    text = decode(source, raw, format, notes)
+    read = read_arff if ARFF_START.match(raw) else read_delimited
+    try:
+        return read(source, text, format, numeric, notes)
+    except UnicodeError:
+        raise ValueError(
+            f"{source} is not valid {text.encoding} text. Name its encoding with --encoding."
+        ) from None
 
 
 def _read_bytes(source: str, name: str | Path) -> bytes:

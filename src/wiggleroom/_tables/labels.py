@@ -12,12 +12,30 @@ from wiggleroom._tables.wording import cell_text, listing, quote
 
 # A spelling of "missing" is a label in this company: NA beside other regions, and minus beside plus.
 _COMPANY = {
-    "NA": {"EU", "EMEA", "APAC", "LATAM", "US", "GB", "ZA"},
+    "NA": {
+        "EU",
+        "EMEA",
+        "APAC",
+        "LATAM",
+        "AF",
+        "OC",
+        "US",
+        "GB",
+        "UK",
+        "FR",
+        "CN",
+        "JP",
+        "BR",
+        "ZA",
+        "BW",
+        "ZM",
+    },
     "Na": {"K", "Ca", "Mg", "Cl"},
     "-": {"+"},
     "--": {"++"},
 }
-_WHOLE = re.compile(r"0*(\d+?)(?:\.0*)?")
+_PLACE_NAME = re.compile(r"country|nation|continent|region|market|(?<![a-z])iso", re.IGNORECASE)
+_WHOLE = re.compile(r"(\d+)(?:\.0*)?")
 _SUBTOTAL = re.compile(r"(?:sub-?|grand )?total:?|.+ total", re.IGNORECASE)
 
 
@@ -43,8 +61,20 @@ def read_labels(cells: pd.Series, notes: list[str]) -> tuple[pd.Series, Labels]:
     name = quote(cells.name)
     present = {str(cell).strip() for cell in cells.dropna().unique().tolist()}
     meant = [word for word, company in _COMPANY.items() if word in present and company & present]
+    if "NA" in present and "NA" not in meant and _are_two_letter_codes(present):
+        # A file that leaves its gaps blank does not also spell them NA.
+        if _PLACE_NAME.search(str(cells.name)) or "" in present or cells.hasnans:
+            meant.append("NA")
+        else:
+            notes.append(
+                f"In column {name}, 'NA' is read as a gap. If it is a code like the others, such as "
+                "Namibia's, put 'country' or 'region' in the column's name."
+            )
     if meant:
-        notes.append(f"In column {name}, {listing(meant)} is read as a label, not as a gap.")
+        notes.append(
+            f"In column {name}, {listing(meant)} is read as a label, not as a gap. "
+            f"If it is one, pass --missing={meant[0]}."
+        )
     distinct = Distinct.of(cells, lambda text: text.lower() in MISSING and text not in meant)
     texts = [cell_text(value) for value in distinct.values]
     sizes: Counter[str] = Counter()
@@ -73,7 +103,14 @@ def read_labels(cells: pd.Series, notes: list[str]) -> tuple[pd.Series, Labels]:
     return distinct.spread([spellings[text] for text in texts], "str"), Labels(spellings)
 
 
+def _are_two_letter_codes(texts: set[str]) -> bool:
+    labels = [text for text in texts if text.lower() not in MISSING]
+    return sum(len(label) == 2 and label.isalpha() and label.isupper() for label in labels) > 0.8 * len(
+        labels
+    )
+
+
 def _loosely(text: str) -> str:
     """Without case, and without the zeros that a spreadsheet strips from a code or adds to it."""
     match = _WHOLE.fullmatch(text)
-    return match[1] if match else text.casefold()
+    return (match[1].lstrip("0") or "0") if match else text.casefold()

@@ -3,86 +3,82 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from wiggleroom._tables import limits
 from wiggleroom._tables.cells import as_text, is_gap
-from wiggleroom._tables.dates import is_date
-from wiggleroom._tables.numbers import is_number
+from wiggleroom._tables.header import (
+    LOOK,
+    UNIT,
+    Header,
+    Row,
+    filled_cells,
+    is_quantity,
+    is_second_header,
+    looks_like_data,
+    numeric_columns,
+)
+from wiggleroom._tables.table import Format, Table
 from wiggleroom._tables.wording import count, listing, quote
 
-# The header is looked for among this many filled rows, and footers among as many.
-LOOK = 100
 _TOTAL = re.compile(
     r"(?:(?:grand|sub)[- ]?)?(?:totals?|totale|totaal|sum|summe|gesamt|average|mean|median|count)"
     r"(?: ?[:(].*| general| général| result)?|合计|合計|итого",
     re.IGNORECASE,
 )
-_UNIT = re.compile(r"[\[(].*[\])]|[^\w\s]+")
+_AVERAGE = re.compile(r"average|mean|median|count", re.IGNORECASE)
 _UNNAMED = re.compile(r"(?:Unnamed: \d+(?:\.\d+)?)?")
 
 
-def find_header(source: str, rows: Sequence[Sequence[Any]]) -> int:
-    """The position, among a file's first rows, of the one that names the columns."""
-    filled: dict[int, dict[int, str]] = {}
-    for position, row in enumerate(rows):
-        if cells := {column: text for column, cell in enumerate(row) if (text := as_text(cell))}:
-            filled[position] = cells
-        if len(filled) == LOOK:
-            break
-    if not filled:
-        raise ValueError(f"{source} is empty.")
-    body = list(filled.values())[len(filled) // 2 :]
-    sizes = [len(cells) for cells in body]
-    usual = range(int(np.median(sizes)), max(sizes) + 1)
-    # Titles and details of an export are narrower than the table, or marked as what they are.
-    wide = [
-        position
-        for position, cells in filled.items()
-        if len(cells) > usual.start / 2 and not _is_remark(list(cells.values()), usual)
-    ]
-    header, *below = wide or list(filled)
-    numeric = _numeric_columns(body)
-    for position in below:
-        cells = filled[position]
-        texts = [text for column, text in cells.items() if column in numeric and not is_gap(text)]
-        if sum(map(_is_quantity, texts)) >= len(texts) / 2:
-            # Above a narrow table, a detail such as "Rows, 30" is as wide as the data.
-            if len(cells) == 2 and not _is_quantity(next(iter(cells.values()))):
-                continue
-            break
-        # A row that groups the columns has fewer names than the row under it.
-        gain = _count_names(cells) - _count_names(filled[header])
-        apart = position - 1 not in filled and position + 1 in filled and cells != filled[header]
-        if (gain > 0 or (gain == 0 and apart)) and not all(map(_UNIT.fullmatch, texts)):
-            header = position
-    return header
-
-
-def name_cells(source: str, header: Sequence[Any], body: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+def lay_out(source: str, header: Header, body: pd.DataFrame, format: Format, notes: list[str]) -> Table:
     """The rows of data under their names. `body` has columns 0, 1, 2..., and is indexed by row number."""
-    names = [as_text(cell) for cell in header]
-    names += [""] * (body.shape[1] - len(names))
+    names = header.names + [""] * (body.shape[1] - len(header.names))
+    other_names = header.other_names or {}
     body = _without_rows(body, ~_filled_rows(body))
+    if header.is_written and _is_under_header(body):
+        other_names = _row(body, 0)
+        notes.append(f"Skipped row {body.index[0]}, which seems to give the columns' units or other names.")
+        body = body.iloc[1:]
     body = _without_rows(body, body.index.isin(_other_rows(names, body, notes)))
     if body.empty:
         raise ValueError(f"{source} has no rows of data under its header ({listing(filter(None, names))}).")
 
-    unnamed = [column for column, name in enumerate(names) if _UNNAMED.fullmatch(name)]
-    useless = {column for column in unnamed if not _filled_rows(body[[column]]).any()}
+    named = _name_columns(names, body, notes)
+    uses = Counter(other_names.values())
+    return Table(
+        source=source,
+        cells=body[list(named)].set_axis(list(named.values()), axis=1),
+        notes=tuple(notes),
+        format=format,
+        positions=tuple(named),
+        aliases={
+            text: named[place] for place, text in other_names.items() if place in named and uses[text] == 1
+        },
+        may_lack_header=header.is_written and looks_like_data(names, body),
+    )
+
+
+def _name_columns(names: list[str], body: pd.DataFrame, notes: list[str]) -> dict[int, str]:
+    """The columns worth keeping, each with a name of its own."""
+    unnamed = {column for column, name in enumerate(names) if _UNNAMED.fullmatch(name)}
+    sizes = {column: _filled_rows(body[[column]]).sum() for column in unnamed}
+    useless = {column for column in unnamed if sizes[column] == 0}
+    for column in sorted(unnamed):
+        if sizes[column] == 1 and column - 1 in useless and len(body) > 1:
+            useless.add(column)
+            notes.append(f"Ignored a lone cell beside the table, in column {column + 1}.")
     columns = [column for column in body.columns if column not in useless]
     while len(columns) > 1 and columns[0] in unnamed and _is_index(body[columns[0]]):
         notes.append(f"Dropped the unnamed column {columns.pop(0) + 1}, which only numbers the rows.")
-    for column in sorted(set(unnamed) & set(columns)):
-        names[column] = names[column] or f"column {column + 1}"
-        notes.append(f"Column {column + 1} has no name, and is called {quote(names[column])}.")
-    names = [names[column] for column in columns]
-    unique = unique_names(names)
-    if repeats := [new for old, new in zip(names, unique, strict=True) if old != new]:
+    given = {column: names[column] or f"column {column + 1}" for column in columns}
+    for column in sorted(unnamed.intersection(columns)):
+        notes.append(f"Column {column + 1} has no name, and is called {quote(given[column])}.")
+    unique = unique_names(list(given.values()))
+    if repeats := [new for old, new in zip(given.values(), unique, strict=True) if old != new]:
         notes.append(f"Some columns have the same name; the later ones are called {listing(repeats)}.")
-    return body[columns].set_axis(unique, axis=1)
+    return dict(zip(columns, unique, strict=True))
 
 
 def unique_names(names: Sequence[str]) -> list[str]:
@@ -97,29 +93,6 @@ def unique_names(names: Sequence[str]) -> list[str]:
         taken.add(candidate)
         unique.append(candidate)
     return unique
-
-
-def _is_quantity(text: str) -> bool:
-    return is_number(text) or is_date(text)
-
-
-def _count_names(cells: dict[int, str]) -> int:
-    """The first column counts even if it is blank, as it is over an index."""
-    return len({text for column, text in cells.items() if column}) + 1
-
-
-def _is_remark(texts: list[str], usual: range) -> bool:
-    labelled = texts[0].endswith(":") and not texts[-1].endswith(":") and len(texts) <= 2
-    return labelled or (texts[0].startswith("#") and len(texts[0]) > 1 and len(texts) not in usual)
-
-
-def _numeric_columns(rows: list[dict[int, str]]) -> set[int]:
-    votes: Counter[int] = Counter()
-    for cells in rows[-20:]:
-        for column, text in cells.items():
-            if not is_gap(text):
-                votes[column] += 1 if _is_quantity(text) else -1
-    return {column for column, vote in votes.items() if vote > 0}
 
 
 def _without_rows(body: pd.DataFrame, unwanted: np.ndarray) -> pd.DataFrame:
@@ -137,21 +110,15 @@ def _filled_rows(body: pd.DataFrame) -> np.ndarray:
     return filled
 
 
-def _row(body: pd.DataFrame, position: int) -> dict[int, str]:
-    return {
-        column: text for column, cell in enumerate(body.iloc[position].tolist()) if (text := as_text(cell))
-    }
+def _row(body: pd.DataFrame, position: int) -> Row:
+    return filled_cells(body.iloc[position].tolist())
 
 
 def _other_rows(names: list[str], body: pd.DataFrame, notes: list[str]) -> list[int]:
-    """The numbers of the rows that are not data: units, repeats of the header, totals and footnotes."""
+    """The numbers of the rows that are not data: repeats of the header, totals and footnotes."""
     if len(body) < 2:
         return []
     skipped = []
-    if _is_units(_row(body, 0), _numeric_columns([_row(body, i) for i in range(1, min(len(body), 11))])):
-        skipped.append(body.index[0])
-        notes.append(f"Skipped row {body.index[0]}, which seems to give the columns' units.")
-
     repeats = body
     for column, name in enumerate(names):
         if name and len(repeats):
@@ -169,24 +136,38 @@ def _other_rows(names: list[str], body: pd.DataFrame, notes: list[str]) -> list[
         skipped += list(body.index[end:])
         notes.append(
             f"Skipped {count(len(body) - end, 'row')} of totals or remarks under the table, from row "
-            f"{body.index[end]} ({quote(next(iter(_row(body, end).values())))})."
+            f"{body.index[end]} ({quote(_label(_row(body, end)))})."
         )
     return skipped
 
 
-def _is_units(cells: dict[int, str], numeric: set[int]) -> bool:
+def _is_under_header(body: pd.DataFrame) -> bool:
+    """Whether the first row gives units, or describes the columns."""
+    if len(body) < 2:
+        return False
+    cells, *below = (_row(body, position) for position in range(min(len(body), 11)))
+    numeric = numeric_columns(below)
     words = [text for column, text in cells.items() if column in numeric and not is_gap(text)]
     others = [text for column, text in cells.items() if column not in numeric and not is_gap(text)]
-    if not words or any(map(_is_quantity, words)) or not all(map(_UNIT.fullmatch, others)):
+    if not words or any(map(is_quantity, words)):
         return False
-    return len(set(words)) > 1 or _UNIT.fullmatch(words[0]) is not None
+    if all(map(UNIT.fullmatch, others)):
+        return len(set(words)) > 1 or UNIT.fullmatch(words[0]) is not None
+    return len(words) > 1 and is_second_header(cells, below, numeric)
+
+
+def _label(cells: Row) -> str:
+    """What a footer calls itself."""
+    return next(filter(_TOTAL.fullmatch, cells.values()), next(iter(cells.values())))
 
 
 def _is_footer(body: pd.DataFrame, position: int) -> bool:
     cells = _row(body, position)
-    column, text = next(iter(cells.items()))
+    (column, text), *others = cells.items()
+    if any(_labels_summary(body, position, other) for other, label in others if _TOTAL.fullmatch(label)):
+        return True
     above = body[column].iloc[:position]
-    if _is_quantity(text) or is_gap(text) or (above == body[column].iloc[position]).any():
+    if is_quantity(text) or is_gap(text) or (above == body[column].iloc[position]).any():
         return False
     if _TOTAL.fullmatch(text):
         return True
@@ -197,6 +178,31 @@ def _is_footer(body: pd.DataFrame, position: int) -> bool:
     apart = body.index[position] - body.index[position - 1] > 1
     marked = ":" in text or not (text[0].isalnum() or text[0] in "<>=+-@~")
     return marked or (len(cells) == 1 and (apart or text.count(" ") > 1 + as_text(above.iloc[0]).count(" ")))
+
+
+def _labels_summary(body: pd.DataFrame, position: int, column: int) -> bool:
+    """Whether a word such as Total, after a row's first cell, is more than a rare category."""
+    label = body[column].iloc[position]
+    if position < limits.MIN_ROWS or (body[column].iloc[:position] == label).any():
+        return False
+    if not _AVERAGE.match(as_text(label)) or column in numeric_columns([_row(body, position // 2)]):
+        return True
+    # Average is a common grade, so the numbers must bear it out. Other summaries may stand in between.
+    numbers = body.iloc[: position + 1].apply(_as_numbers).dropna(axis=1, how="all")
+    last = numbers.iloc[-1].dropna()
+    for end in range(position - 3, position + 1):
+        rows = numbers[last.index].iloc[:end]
+        for summary in (rows.mean(), rows.median(), rows.count()):
+            if len(last) and ((summary - last).abs() <= 0.05 * rows.std()).all():
+                return True
+    return False
+
+
+def _as_numbers(cells: pd.Series) -> pd.Series:
+    if cells.dtype == float:
+        return cells
+    numbers = pd.to_numeric(cells.map(as_text).str.replace(",", "."), errors="coerce")
+    return numbers.where(np.isfinite(numbers))
 
 
 def _is_index(cells: pd.Series) -> bool:

@@ -1,13 +1,16 @@
 """Parquet files, with the extra of that name."""
 
 import io
+from dataclasses import replace
 from importlib import import_module
 
 import pandas as pd
 
 from wiggleroom._core.options import import_extra
 from wiggleroom._tables import limits
-from wiggleroom._tables.layout import name_cells
+from wiggleroom._tables.cells import tidy
+from wiggleroom._tables.header import Header
+from wiggleroom._tables.layout import lay_out
 from wiggleroom._tables.table import Format, Reading, Table
 
 
@@ -22,10 +25,9 @@ def read_parquet(source: str, raw: bytes, format: Format) -> Table:
     # pandas stores an unnamed index under such a name.
     frame = frame.loc[:, ~frame.columns.str.fullmatch(r"__index_level_\d+__")]
     body = pd.DataFrame({i: _column(cells) for i, (_, cells) in enumerate(frame.items())})
-    notes: list[str] = []
-    cells = name_cells(source, list(frame.columns), body.set_axis(body.index + 1), notes)
-    reading = Reading("read_parquet", {})
-    return Table(source=source, cells=cells, notes=tuple(notes), format=format, reading=reading, decimal=".")
+    header = Header([tidy(name) for name in frame.columns], 0, is_written=False)
+    table = lay_out(source, header, body.set_axis(body.index + 1), format, [])
+    return replace(table, reading=Reading("read_parquet", {}), decimal=".")
 
 
 def _column(cells: pd.Series) -> pd.Series:

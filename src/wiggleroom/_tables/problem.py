@@ -13,6 +13,7 @@ from wiggleroom._panel.column_kinds import Kind, is_nearly_unique
 from wiggleroom._tables import limits
 from wiggleroom._tables.columns import Column, ColumnReader
 from wiggleroom._tables.features import date_notes, read_for_panel, with_dates
+from wiggleroom._tables.identifiers import subject_notes
 from wiggleroom._tables.labels import read_labels
 from wiggleroom._tables.parsers import Dates, Parser
 from wiggleroom._tables.screening import screen_features
@@ -55,6 +56,8 @@ class Problem:
         How each feature and the file were read, so that new rows are read alike.
     reading, date_orders
         How pandas would read the file, and the order found in each column of dates, the time among them.
+    keep
+        The columns of --keep, by their names in `X`.
     """
 
     X: pd.DataFrame
@@ -77,6 +80,7 @@ class Problem:
     optional: frozenset[str] = frozenset()
     reading: Reading | None = None
     date_orders: dict[str, str | None] = field(default_factory=dict)
+    keep: tuple[str, ...] = ()
 
     def keeping(self, names: Sequence[str]) -> "Problem":
         """The same problem with only these features."""
@@ -98,6 +102,7 @@ def make_problem(
     likely_task: str | None = None,
     drop: Sequence[str] = (),
     categorical: Sequence[str] = (),
+    keep: Sequence[str] = (),
     groups: str | None = None,
     time: str | None = None,
     weights: str | None = None,
@@ -105,17 +110,23 @@ def make_problem(
 ) -> Problem:
     """Give each column its part. The arguments are the command line's flags, or follow from them."""
     if target is None:
-        raise ValueError(
-            f"Name the column to predict with --target. {table.source} has {listing(table.names, most=12)}."
-        )
+        names = f"{table.source} has {listing(table.names, most=12)}."
+        hint = table.header_question if table.may_lack_header else names
+        raise ValueError(f"Name the column to predict with --target. {hint}")
     named = {"--target": target, "--groups": groups, "--time": time, "--weights": weights}
     roles = {flag: table.find(name, flag) for flag, name in named.items() if name is not None}
     dropped = _find_all(table, drop, "--drop")
-    as_labels = _find_all(table, categorical, "--categorical")
+    as_labels = _find_all(table, categorical, "--categorical") | table.categorical
+    wanted = tuple(table.find(name, "--keep") for name in keep)
     _check_roles(roles, dropped)
     target, time = roles["--target"], roles.get("--time")
 
+    if target in table.categorical:
+        task = task or likely_task or "classification"
+
     notes = list(table.notes)
+    if table.may_lack_header:
+        notes.append(f"The first row is taken for names, but looks like data. {table.header_question}")
     reader = ColumnReader(table, notes)
     outcome = read_target(reader, target, task, as_labels=target in as_labels)
     rows = outcome.index
@@ -145,7 +156,9 @@ def make_problem(
     dates = {name for name in offered if isinstance(columns[name].parser, Dates)}
     texts = {name for name, kind in kinds.items() if kind in ("text", "phrase")}
     values = {name: column.values for name, column in columns.items()}
-    kept = screen_features(values, outcome, task, notes, dates=dates, texts=texts)
+    kept = screen_features(values, outcome, task, notes, dates=dates, texts=texts, wanted=set(wanted))
+    if group is None and times is None:
+        notes += subject_notes(values[name] for name in kept)
     parsers = {name: columns[name].parser for name in kept}
     notes += date_notes(parsers, as_days=not for_panel)
 
@@ -165,7 +178,7 @@ def make_problem(
         file_rows=table.cells.index.get_indexer(rows)[order] + 1,
         notes=tuple(notes),
         parsers=parsers,
-        format=table.format,
+        format=_format_for_new_rows(table, target),
         groups_column=roles.get("--groups"),
         weights_column=roles.get("--weights"),
         kinds={name: kinds[name] for name in kept if name in kinds},
@@ -174,14 +187,25 @@ def make_problem(
         ),
         reading=_reading(table, reader),
         date_orders=reader.date_orders,
+        keep=wanted,
     )
 
 
+def _format_for_new_rows(table: Table, target: str) -> Format:
+    if table.format.has_header:
+        return table.format
+    return replace(table.format, n_columns=len(table.names), target_position=table.names.index(target))
+
+
 def _reading(table: Table, reader: ColumnReader) -> Reading | None:
-    """The table's reading, with the marks that its numbers turned out to have."""
-    if table.reading is None or table.reading.function != "read_csv":
+    """The table's reading, with the codes for gaps and the marks that its numbers turned out to have."""
+    if table.reading is None or table.reading.function == "read_parquet":
         return table.reading
     options = dict(table.reading.options)
+    if table.format.missing:
+        options["na_values"] = list(table.format.missing)
+    if table.reading.function == "read_excel":
+        return Reading("read_excel", options)
     if reader.decimal == ",":
         options["decimal"] = ","
     if reader.thousands is not None:

@@ -1,6 +1,5 @@
 """Which columns are worth a model's attention, and which should worry the user."""
 
-import re
 from collections.abc import Set
 
 import numpy as np
@@ -8,11 +7,10 @@ import pandas as pd
 
 from wiggleroom._panel.column_kinds import is_nearly_unique
 from wiggleroom._tables import limits
+from wiggleroom._tables.gap_codes import gap_code_notes
+from wiggleroom._tables.identifiers import counts_rows, is_identifier
 from wiggleroom._tables.wording import listing, quote
 
-_IDENTIFIER_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|key|index|row|no|nr|number|#)\W*$|^id[\W_])|[a-z]I[dD]$"
-)
 # A column that alone leaves less than this share of the target unexplained is suspect.
 _UNEXPLAINED = 0.001
 # scikit-learn's trees tell values apart to about seven digits, and to at most seven decimals.
@@ -27,16 +25,20 @@ def screen_features(
     *,
     dates: Set[str],
     texts: Set[str],
+    wanted: Set[str],
 ) -> list[str]:
     """The names of the usable columns. What is left out or looks wrong goes into `notes`.
 
-    `dates` are the columns that count days, and `texts` those whose words can be used.
+    `dates` are the columns that count days, and `texts` those whose words can be used. Those that the user
+    `wanted` are not taken for identifiers.
     """
     kept: list[str] = []
     useless: dict[str, list[str]] = {}
     for name, values in columns.items():
         if name not in texts and (reason := _why_useless(values)):
             useless.setdefault(reason, []).append(name)
+        elif values.dtype == float and name not in dates and name not in wanted and is_identifier(values):
+            useless.setdefault("a row identifier, by its name and its numbers", []).append(name)
         else:
             kept.append(name)
     reasons = [f"{listing(names)} ({reason})" for reason, names in useless.items()]
@@ -53,12 +55,13 @@ def screen_features(
                 f"Column {quote(name)} alone predicts the target almost perfectly, and may give it away "
                 "(a leak). If it is not known before the target is, leave it out with --drop."
             )
-        if values.dtype == float and name not in dates and _numbers_rows(values):
+        if values.dtype == float and name not in dates and counts_rows(values):
             notes.append(
                 f"Column {quote(name)} looks like a row identifier. It is used as a number; "
                 "if it only names the rows, leave it out with --drop."
             )
     numbers = [values for values in (target, *(columns[name] for name in kept)) if values.dtype == float]
+    notes += gap_code_notes(values for values in numbers if values.name not in dates)
     if tiny := [values.name for values in numbers if _barely_varies(values.to_numpy())]:
         notes.append(
             f"The values of {listing(tiny)} differ too little for tree models to split them. "
@@ -88,14 +91,6 @@ def _why_useless(values: pd.Series) -> str | None:
 
 def _barely_varies(values: np.ndarray) -> bool:
     return bool(0 < np.nanstd(values) < _TINY_SPREAD * max(1, abs(np.nanmean(values))))
-
-
-def _numbers_rows(values: pd.Series) -> bool:
-    """Whether each row has its own whole number, and they count up or are named like an identifier."""
-    numbers = values.to_numpy()
-    if (numbers != np.round(numbers)).any() or not values.is_unique:
-        return False
-    return bool(np.ptp(numbers) < 1.1 * len(numbers) or _IDENTIFIER_NAME.search(str(values.name)))
 
 
 def _gives_away(values: pd.Series, outcome: np.ndarray) -> bool:

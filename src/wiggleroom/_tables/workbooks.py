@@ -1,9 +1,13 @@
 """Excel and ODS workbooks."""
 
 import io
+import zipfile
+import zlib
 from collections.abc import Collection
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import pandas as pd
 from python_calamine import (
@@ -17,7 +21,9 @@ from python_calamine import (
 
 from wiggleroom._tables import limits
 from wiggleroom._tables.cells import Cell, as_text, fold
-from wiggleroom._tables.layout import LOOK, find_header, name_cells
+from wiggleroom._tables.header import LOOK, find_header, skipped_notes
+from wiggleroom._tables.layout import lay_out
+from wiggleroom._tables.sheet_xml import Area, merged_in_ods, without_far_cells
 from wiggleroom._tables.table import Format, Reading, Table
 from wiggleroom._tables.wording import listing, quote
 
@@ -30,30 +36,37 @@ def read_workbook(
     If `lenient`, the sheet that was asked for is only the first to be tried.
     """
     notes: list[str] = []
+    is_zipped = raw.startswith(b"PK")
     try:
+        raw, far_cells = without_far_cells(raw) if is_zipped else (raw, [])
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
         if format.sheet is not None and not lenient:
             sheet = book.get_sheet_by_name(_find_sheet(source, book.sheet_names, format.sheet))
         else:
             sheet = _choose_sheet(source, book, wanted, format.sheet, notes)
-        rows = _rows(source, sheet)
+        merged = sheet.merged_cell_ranges
+        if merged is None:
+            merged = merged_in_ods(raw, sheet.name) if is_zipped else []
+        rows = _rows(source, sheet, merged)
     except PasswordError:
         raise ValueError(f"{source} is protected by a password. Save a copy without one.") from None
-    except CalamineError as error:
+    except (CalamineError, EOFError, ParseError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(f"{source} cannot be read as a workbook: {error}") from None
     place = source if len(book.sheet_names) == 1 else f"Sheet {quote(sheet.name)} of {source}"
-    position = find_header(place, rows)
-    columns = zip(*rows[position + 1 :], strict=True)
-    body = pd.DataFrame({i: _column(cells) for i, cells in enumerate(columns)}, columns=range(len(rows[0])))
-    header = [_cell(cell) for cell in rows[position]]
-    cells = name_cells(place, header, body.set_axis(body.index + position + 2), notes)
+    if far_cells:
+        notes.append(f"Ignored what {source} holds far outside its tables, in {listing(far_cells)}.")
+    filled = {number: row for number, row in enumerate(rows, 1) if row}
+    head = [[_cell(cell) for cell in row] for row in rows[: max(list(filled)[:LOOK], default=0)]]
+    header = find_header(place, head, format, notes)
+    notes += skipped_notes(header, head)
+    below = {number: row for number, row in filled.items() if number > header.start}
+    columns = {i: _column(cells) for i, cells in enumerate(zip(*below.values(), strict=True))}
+    body = pd.DataFrame(columns, columns=range(len(header.names))).set_axis(list(below))
     options: dict[str, Any] = {"engine": "calamine"}
     if len(book.sheet_names) > 1:
         options["sheet_name"] = sheet.name
-    if position:
-        options["skiprows"] = position
-    reading = Reading("read_excel", options)
-    return Table(source=source, cells=cells, notes=tuple(notes), format=format, reading=reading)
+    table = lay_out(place, header, body, format, notes)
+    return replace(table, source=source, reading=Reading("read_excel", options | header.options))
 
 
 def _find_sheet(source: str, names: list[str], asked: str) -> str:
@@ -92,16 +105,25 @@ def _header(source: str, sheet: CalamineSheet) -> set[str]:
     rows = sheet.to_python(nrows=LOOK)
     if not any(as_text(cell) for row in rows for cell in row):
         return set()
-    return {fold(as_text(cell)) for cell in rows[find_header(source, rows)]}
+    header = find_header(source, rows, Format(), [])
+    return {fold(name) for name in (*header.names, *(header.other_names or {}).values())}
 
 
-def _rows(source: str, sheet: CalamineSheet) -> list[list[Any]]:
-    """From cell A1, so that row numbers are the user's. A cell merged down several rows counts in each."""
+def _rows(source: str, sheet: CalamineSheet, merged: list[Area]) -> list[list[Any]]:
+    """From cell A1, so that row numbers are the user's. A cell merged down several rows counts in each.
+
+    A blank row has no cells.
+    """
+    if sheet.start is None:
+        return []
     limits.check_shape(source, sheet.total_height, sheet.total_width)
-    rows = sheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+    margin = [""] * sheet.start[1]
+    rows = [margin + row if row.count("") < len(row) else [] for row in sheet.iter_rows()]
+    for (top, left), (bottom, right) in merged:
         if left == right and top < len(rows) and left < len(rows[top]):
-            for row in rows[top + 1 : bottom + 1]:
+            for row in filter(None, rows[top + 1 : bottom + 1]):
+                if row[left] not in ("", rows[top][left]):  # pandas writes spans that are too long.
+                    break
                 row[left] = rows[top][left]
     return rows
 
@@ -118,6 +140,7 @@ def _cell(cell: Any) -> Cell:
     if isinstance(cell, int | float):
         return float(cell)
     if isinstance(cell, timedelta):
-        minutes, seconds = divmod(round(cell.total_seconds(), 6), 60)
-        return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
+        minutes, seconds = divmod(round(abs(cell).total_seconds(), 6), 60)
+        sign = "-" if cell < timedelta(0) else ""
+        return f"{sign}{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
     return str(cell) or float("nan")

@@ -1,0 +1,221 @@
+"""Which of a file's first rows names the columns, if any does."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from wiggleroom._tables.cells import as_text, is_gap
+from wiggleroom._tables.dates import hours, is_date
+from wiggleroom._tables.numbers import is_number
+from wiggleroom._tables.table import Format
+from wiggleroom._tables.wording import count, quote
+
+# The filled cells of a row, by the position of their columns.
+Row: TypeAlias = dict[int, str]
+
+# The header is looked for among this many filled rows, and footers among as many.
+LOOK = 100
+UNIT = re.compile(r"[\[(].*[\])]|[^\w\s]+")
+_PLACEHOLDER = re.compile(
+    r"[a-z]|(?:[a-z]|var|col|column|field|att|attr|attribute|feature)[ _.]?\d+", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Header:
+    """The columns' names, and `start`, the position of the row under them.
+
+    `other_names` are those of a second header row, just above. `is_written` is False if the names are ours.
+    """
+
+    names: list[str]
+    start: int
+    other_names: Row | None = None
+    is_written: bool = True
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """How pandas is told of this header."""
+        options: dict[str, Any] = {} if self.is_written else {"header": None, "names": self.names}
+        skipped = self.start - 1 if self.is_written else self.start
+        return options | {"skiprows": skipped} if skipped else options
+
+
+def find_header(source: str, rows: Sequence[Sequence[Any]], format: Format, notes: list[str]) -> Header:
+    """The header among a file's first rows; or names by position, if `format` says that it has none."""
+    filled: dict[int, Row] = {}
+    for position, row in enumerate(rows):
+        if cells := filled_cells(row):
+            filled[position] = cells
+        if len(filled) == LOOK:
+            break
+    if not filled:
+        raise ValueError(f"{source} is empty.")
+    body = list(filled.values())[len(filled) // 2 :]
+    sizes = [len(cells) for cells in body]
+    usual = range(int(np.median(sizes)), max(sizes) + 1)
+    numeric = numeric_columns(body)
+    if not format.has_header:
+        start = next(
+            (place for place, cells in filled.items() if _is_data(cells, usual, numeric)), min(filled)
+        )
+        widths = [len(rows[position]) for position in filled if position >= start]
+        width = int(np.quantile(widths, 0.9, method="lower"))
+        return Header(_names_by_position(source, width, format, notes), start, is_written=False)
+
+    position = _header_position(filled, usual, numeric)
+    names = [_unquoted(as_text(cell)) for cell in rows[position]]
+    above = filled.get(position - 1, {})
+    if len(set(above.values())) == len(above) >= max(3, len(filled[position]) - 1):
+        return Header(names, position + 1, above)
+    return Header(names, position + 1)
+
+
+def skipped_notes(header: Header, rows: Sequence[Sequence[Any]]) -> list[str]:
+    """Without a header to mark where the table starts, the user is told what was taken for titles."""
+    titles = [] if header.is_written else list(filter(None, map(filled_cells, rows[: header.start])))
+    if not titles:
+        return []
+    first = quote(" ".join(titles[0].values()))
+    return [f"Skipped {count(len(titles), 'row')} of text above the data, which start {first}."]
+
+
+def looks_like_data(names: Sequence[str], body: pd.DataFrame) -> bool:
+    """Whether the row that was taken for the header is like the rows under it."""
+    alike, unlike, numbers, outside = 0, 0, [], 0
+    for column in body.columns[:: len(body.columns) // 50 + 1]:
+        name = names[column]
+        if is_gap(name):
+            continue
+        texts = [text for text in map(as_text, body[column].iloc[:500].tolist()) if not is_gap(text)]
+        if sum(map(is_quantity, texts[:20])) > len(texts[:20]) / 2:
+            if not is_quantity(name):
+                return False
+            alike += 1
+            value, *values = pd.to_numeric([text.replace(",", ".") for text in (name, *texts)], "coerce")
+            if np.isfinite(value) and (known := [each for each in values if np.isfinite(each)]):
+                low, high = float(min(known)), float(max(known))
+                numbers.append(float(value))
+                outside += not 2 * low - high - 1 <= value <= 2 * high - low + 1
+        elif name in texts:
+            alike += 1
+        elif len(set(texts)) <= len(texts) / 5:
+            unlike += 1
+    return alike > unlike and outside <= len(numbers) / 2 and not _are_headings(numbers)
+
+
+def filled_cells(row: Sequence[Any]) -> Row:
+    return {column: text for column, cell in enumerate(row) if (text := as_text(cell))}
+
+
+def is_quantity(text: str) -> bool:
+    return is_number(text) or is_date(text) or not np.isnan(hours(text))
+
+
+def numeric_columns(rows: list[Row]) -> set[int]:
+    """The columns in which the last of these rows mostly hold numbers, dates or times."""
+    votes: Counter[int] = Counter()
+    for cells in rows[-20:]:
+        for column, text in cells.items():
+            if not is_gap(text):
+                votes[column] += 1 if is_quantity(text) else -1
+    return {column for column, vote in votes.items() if vote > 0}
+
+
+def is_second_header(cells: Row, below: list[Row], numeric: set[int]) -> bool:
+    """Whether a row has a word of its own for each column, even for those of numbers."""
+    return (
+        len(numeric) > 0
+        and all(column in cells and not is_gap(cells[column]) for column in numeric)
+        and len(set(cells.values())) == len(cells)
+        and not any(map(is_quantity, cells.values()))
+        and not any(row.get(column) == text for row in below for column, text in cells.items())
+    )
+
+
+def _header_position(filled: dict[int, Row], usual: range, numeric: set[int]) -> int:
+    # Titles and details of an export are narrower than the table, or marked as what they are.
+    wide = [
+        position
+        for position, cells in filled.items()
+        if len(cells) > usual.start / 2 and not _is_remark(cells, usual)
+    ]
+    header, *below = wide or list(filled)
+    for position in below:
+        cells = filled[position]
+        texts = [text for column, text in cells.items() if column in numeric and not is_gap(text)]
+        if sum(map(is_quantity, texts)) >= len(texts) / 2:
+            # Above a narrow table, a detail such as "Rows, 30" is as wide as the data.
+            if len(cells) == 2 and not is_quantity(next(iter(cells.values()))):
+                continue
+            break
+        if all(map(UNIT.fullmatch, texts)):
+            continue
+        # A row that groups the columns has fewer names than the row under it.
+        gain = _count_names(cells) - _count_names(filled[header])
+        apart = position - 1 not in filled and position + 1 in filled and cells != filled[header]
+        later = [row for place, row in filled.items() if place > position]
+        spelled_out = _spells_out(cells, filled[header]) and is_second_header(cells, later, numeric)
+        if gain > 0 or (gain == 0 and (apart or spelled_out)):
+            header = position
+    return header
+
+
+def _spells_out(cells: Row, above: Row) -> bool:
+    """Whether the row above has only names such as X1 and Y, and these are too long for units."""
+    is_coded = len(above) > 2 and all(map(_PLACEHOLDER.fullmatch, above.values()))
+    return is_coded and sum(map(len, cells.values())) > 3 * len(cells)
+
+
+def _is_data(cells: Row, usual: range, numeric: set[int]) -> bool:
+    if _is_remark(cells, usual):
+        return False
+    texts = [text for column, text in cells.items() if column in numeric]
+    if not texts:
+        return len(cells) > usual.start / 2
+    return sum(is_gap(text) or is_quantity(text) for text in texts) >= len(texts) / 2
+
+
+def _names_by_position(source: str, width: int, format: Format, notes: list[str]) -> list[str]:
+    """New rows get the names that their columns had in training, whether or not they have the target."""
+    names = [f"column {number}" for number in range(1, (format.n_columns or width) + 1)]
+    if width == len(names):
+        return names
+    if width != len(names) - 1 or format.target_position is None:
+        raise ValueError(
+            f"{source} has {count(width, 'column')}. With --no-header it needs the {len(names)} that the "
+            "models were trained on, in their order, or all of them but the target."
+        )
+    target = names.pop(format.target_position)
+    notes.append(f"{source} has one column fewer than in training, so it is taken to lack {quote(target)}.")
+    return names
+
+
+def _are_headings(numbers: list[float]) -> bool:
+    """Whether numbers are years in order, or evenly spaced as wavelengths and pandas' 0, 1, 2 are."""
+    with np.errstate(all="ignore"):
+        steps = np.diff(numbers)
+        if len(steps) == 0 or not ((steps > 0).all() or (steps < 0).all()):
+            return False
+        is_even = len(steps) > 1 and np.allclose(steps, steps[0])
+    return is_even or all(number.is_integer() and 1700 <= number <= 2200 for number in numbers)
+
+
+def _unquoted(name: str) -> str:
+    return name[1:-1].strip() if len(name) > 2 and name[0] == name[-1] == "'" else name
+
+
+def _count_names(cells: Row) -> int:
+    """The first column counts even if it is blank, as it is over an index."""
+    return len({text for column, text in cells.items() if column}) + 1
+
+
+def _is_remark(cells: Row, usual: range) -> bool:
+    texts = list(cells.values())
+    labelled = texts[0].endswith(":") and not texts[-1].endswith(":") and len(texts) <= 2
+    return labelled or (texts[0].startswith("#") and len(texts[0]) > 1 and len(texts) not in usual)
