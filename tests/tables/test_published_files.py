@@ -116,6 +116,7 @@ def test_doubled_tabs_align_but_even_tabs_hold_gaps(cars, load):
     cars = cars.assign(maker=["a", "b"] * 20)
     text = cars.to_csv(index=False, sep="\t")
     assert_reads(load(text.replace("\tb", "\t\tb")), cars)
+    assert_reads(load("Cars sold in 1983\n" + text), cars)
     cars.loc[3, "power"] = None
     assert_reads(load(cars.to_csv(index=False, sep="\t")), cars)
     paired = cars.assign(maker=["1 2", "3 4"] * 20).fillna(0)
@@ -158,7 +159,16 @@ def test_labels_alone_without_a_header(load):
     assert len(load(text, "1", no_header=True).y) == 25
 
 
-@pytest.mark.parametrize("names", [[1990, 2005, 2010], [0, 1, 2], [400.5, 402, 407.25], ["town", 2019, 2020]])
+@pytest.mark.parametrize(
+    "names",
+    [
+        [1990, 2005, 2010],
+        [0, 1, 2],
+        [400.5, 402, 407.25],
+        [1.5, 2019, 2020],
+        ["1/22/20", "1/23/20", "2/1/20"],
+    ],
+)
 def test_numbers_can_be_names(names, load):
     table = pd.DataFrame(np.random.default_rng(0).uniform(0, 3, (30, 3)).round(2), columns=names)
     problem = load(table, str(names[-1]))

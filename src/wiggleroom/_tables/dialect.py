@@ -86,14 +86,18 @@ def _find_separator(lines: list[str]) -> str:
 def _tabs_only_align(lines: list[str], words: list[list[str]], size: int) -> bool:
     """Whether the rows are `size` words each, which tabs alone would split unevenly or leave together."""
     start = next(position for position, row in enumerate(words) if len(row) == size)
-    if any(len(row) != size for row in words[start:]):
+    if start == len(lines) - 1 or any(len(row) != size for row in words[start:]):
         return False
+    if "\t" not in lines[start] and not any(map(is_number, words[start + 1])):
+        start += 1  # A title that happens to have as many words as the header under it.
     rows = [line.rstrip().split("\t") for line in lines]
     widths = {len(row) for row in rows[start:]}
     if len(widths) > 1:
         return True
     has_tabbed_header = start > 0 and len(rows[start - 1]) in widths
-    return not has_tabbed_header and all(any(map(_has_several_numbers, row)) for row in rows[start + 1 :])
+    return not has_tabbed_header and all(
+        any(map(_has_several_numbers, row)) for row in rows[start + 1 :] or rows
+    )
 
 
 def _has_several_numbers(cell: str) -> bool:

@@ -94,7 +94,7 @@ def looks_like_data(names: Sequence[str], body: pd.DataFrame) -> bool:
             continue
         texts = [text for text in map(as_text, body[column].iloc[:500].tolist()) if not is_gap(text)]
         if sum(map(is_quantity, texts[:20])) > len(texts[:20]) / 2:
-            if not is_quantity(name):
+            if not is_quantity(name) or (all(map(is_number, texts[:20])) and not is_number(name)):
                 return False
             alike += 1
             value, *values = pd.to_numeric([text.replace(",", ".") for text in (name, *texts)], "coerce")
