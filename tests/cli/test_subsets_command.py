@@ -72,7 +72,7 @@ def test_a_wide_table_falls_back_to_forward_search(run):
     ("flags", "message"),
     [
         (["--size", "9"], "--size must be from 0 to 4"),
-        (["--keep", "colour"], "'colour', which is not a column"),
+        (["--keep", "colour"], "no column 'colour' for --keep"),
         (["--search", "all"], "exhaustive"),
         (["--family", "poisson"], "needs counts"),
     ],
