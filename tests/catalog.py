@@ -28,6 +28,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.kernel_ridge import KernelRidge
 
 import wiggleroom as wr
+from wiggleroom._core.versions import SKLEARN
 
 try:
     import catboost
@@ -68,6 +69,11 @@ def clipped(rows):
 FLAG = [True, False]
 CLASS_WEIGHT = {"class_weight": ["balanced", "balanced", {0: 3.0}]}
 ITERATIONS = {"max_iter": [3, 30, 2000], "tol": [1e-8, 1e-2, 0.3], "warm_start": FLAG, "fit_intercept": FLAG}
+OLD_LOGISTIC = (
+    {"penalty": ["l1", "elasticnet", None], "multi_class": ["deprecated", "ovr", "multinomial"]}
+    if SKLEARN < (1, 8)
+    else {}
+)
 RIDGE = {
     "fit_intercept": FLAG,
     "solver": ["cholesky", "svd", "lsqr", "sparse_cg", "sag"],
@@ -196,6 +202,7 @@ MODELS = [
         linear_model.LogisticRegression(),
         ITERATIONS
         | CLASS_WEIGHT
+        | OLD_LOGISTIC
         | {
             "solver": ["newton-cg", "newton-cholesky", "liblinear", "sag", "saga", "saga"],
             "l1_ratio": [0.0, 0.0, 0.5, 1.0],

@@ -10,6 +10,7 @@ from sklearn.preprocessing import scale
 from support import load_case, reference_cases, refit_left_out
 
 from wiggleroom._core.data import check_data
+from wiggleroom._core.versions import l1_options
 from wiggleroom._estimators.logistic import LogisticClassifier
 from wiggleroom._families.base import Declined
 from wiggleroom._families.registry import family_of
@@ -64,13 +65,13 @@ def awkward(kind, X):
             for model, values in [
                 (LogisticRegression(**TIGHT), [1, 0.01, np.inf, 1, 30]),
                 (LogisticRegression(fit_intercept=False, class_weight="balanced", **TIGHT), [0.1, 3]),
-                (LogisticRegression(l1_ratio=1, **SAGA), [1, 0.15, 0.4]),
-                (LogisticRegression(l1_ratio=0.5, class_weight={0: 2}, **SAGA), [0.1, 1]),
+                (LogisticRegression(**l1_options(1), **SAGA), [1, 0.15, 0.4]),
+                (LogisticRegression(**l1_options(0.5), class_weight={0: 2}, **SAGA), [0.1, 1]),
                 (LogisticClassifier(), [0, 10, 0.1]),
             ]
         ],
         (LogisticRegression(solver="liblinear", intercept_scaling=2, **TIGHT), 2, [0.05, 1]),
-        (LogisticRegression(**SAGA | {"solver": "liblinear", "l1_ratio": 1}), 2, [1e-3, 0.2, 1]),
+        (LogisticRegression(**SAGA | l1_options(1) | {"solver": "liblinear"}), 2, [1e-3, 0.2, 1]),
         (PoissonRegressor(**TIGHT), 0, [1, 0, 0.01]),
         (PoissonRegressor(fit_intercept=False, **TIGHT), 0, [1, 0]),
     ],
@@ -122,9 +123,9 @@ def test_every_fit_meets_the_optimality_conditions(seed, shape, n_classes, l1_ra
         (LogisticRegression(C=0.3, **NEWTON), 3),
         (LogisticClassifier(), 2),
         (LogisticClassifier(), 4),
-        (LogisticRegression(C=0.5, l1_ratio=1, **SAGA | {"tol": 1e-5}), 2),
-        (LogisticRegression(C=0.5, l1_ratio=0.5, **SAGA | {"tol": 1e-5}), 3),
-        (LogisticRegression(C=0.5, l1_ratio=1, **SAGA | {"tol": 1e-5}), 4),
+        (LogisticRegression(C=0.5, **l1_options(1), **SAGA | {"tol": 1e-5}), 2),
+        (LogisticRegression(C=0.5, **l1_options(0.5), **SAGA | {"tol": 1e-5}), 3),
+        (LogisticRegression(C=0.5, **l1_options(1), **SAGA | {"tol": 1e-5}), 4),
         (PoissonRegressor(alpha=0.1, **NEWTON), 0),
     ],
 )
@@ -135,7 +136,7 @@ def test_left_out_predictions_are_close_to_refits(model, n_classes, kind):
     held_out, part = path.held_out(), "proba" if n_classes else "values"
     real = refit_left_out(model, X, y, weight, "predict_proba" if n_classes else "predict")
     gap = np.abs(getattr(path.fitted(), part)[0] - real).mean()
-    allowed = 0.3 if getattr(model, "l1_ratio", 0) else 0.15  # A refit may also change the lasso's columns.
+    allowed = 0.3 if model.solver == "saga" else 0.15  # A refit may also change the lasso's columns.
     assert np.abs(getattr(held_out.predictions, part)[0] - real).mean() < allowed * gap
     assert not held_out.guards
     assert 0 <= held_out.leverage.min() <= held_out.leverage.max() <= 1
@@ -147,7 +148,7 @@ def test_df_is_the_sensitivity_of_the_fit_to_its_own_labels(n_classes, l1_ratio)
     # Each row is entered once under every label, so that a little weight can move from one to another.
     X, y = table(25, 3, n_classes, signal=2)
     X = np.c_[X, X[:, 0]]
-    model = LogisticRegression(C=0.8, l1_ratio=l1_ratio, solver="saga", max_iter=1000)
+    model = LogisticRegression(C=0.8, **l1_options(l1_ratio), solver="saga", max_iter=1000)
     rows, labels = np.repeat(X, n_classes, axis=0), np.tile(np.arange(n_classes), 25)
     weight = np.eye(n_classes)[y] + 1e-12
     path = path_of(model, X, y)
@@ -167,7 +168,7 @@ def test_df_is_the_sensitivity_of_the_fit_to_its_own_labels(n_classes, l1_ratio)
 def test_economies_on_large_tables_hardly_change_the_answers(n_classes, l1_ratio, monkeypatch):
     X, y = table(4000, 80, n_classes)
     X = awkward("dependent", X)[0]
-    model, values = LogisticRegression(l1_ratio=l1_ratio, solver="saga"), list(np.logspace(-3, 2, 16))
+    model, values = LogisticRegression(**l1_options(l1_ratio), solver="saga"), list(np.logspace(-3, 2, 16))
     quick = path_of(model, X, y, values)
     quick_df, quick_proba = quick.df(), quick.held_out().predictions.proba
     monkeypatch.setattr(glm_problem, "_SMALL_HESSIAN", np.inf)
@@ -260,9 +261,9 @@ def test_overdispersion_is_reported_only_where_it_is_present():
     ("model", "setting"),
     [
         *[(LogisticRegression(), {"C": C}) for C in (0, -1, np.nan, "1")],
-        (LogisticRegression(l1_ratio=1), {"C": 1}),
+        (LogisticRegression(**l1_options(1)), {"C": 1}),
         (LogisticRegression(l1_ratio=2, solver="saga"), {"C": 1}),
-        (LogisticRegression(l1_ratio=0.5, solver="liblinear"), {"C": 1}),
+        (LogisticRegression(**l1_options(0.5), solver="liblinear"), {"C": 1}),
         (LogisticRegression(solver="liblinear"), {"C": np.inf}),
         (LogisticRegression(penalty="ridge"), {"C": 1}),
         (LogisticRegression(dual=True), {"C": 1}),
@@ -306,7 +307,9 @@ def test_data_that_the_path_cannot_serve_is_declined(model, y):
 @pytest.mark.parametrize("l1_ratio", [0, 1])
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_a_model_with_nothing_to_fit(l1_ratio, fit_intercept):
-    model = LogisticRegression(l1_ratio=l1_ratio, solver="saga", fit_intercept=fit_intercept, max_iter=1000)
+    model = LogisticRegression(
+        **l1_options(l1_ratio), solver="saga", fit_intercept=fit_intercept, max_iter=1000
+    )
     path = path_of(model, np.zeros((9, 2)), [0, 1, 2] * 3)
     np.testing.assert_allclose(path.fitted().proba, 1 / 3)
     assert path.df()[0] == pytest.approx(2 * fit_intercept)

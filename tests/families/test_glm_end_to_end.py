@@ -6,6 +6,7 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 
 import wiggleroom as wr
+from wiggleroom._core.versions import l1_options
 from wiggleroom._families import glm
 
 STEPS = np.arange(1.0, 7.0)[:, None]
@@ -69,7 +70,7 @@ def test_a_lasso_search_hands_over_the_model_that_saga_converges_to(n_classes, m
     monkeypatch.setattr(glm, "_QUICK_SAGA_CELLS", 0)
     X, y = noisy(n_classes)
     X, y = pd.DataFrame(X[:, :4], columns=list("abcd")), np.array(["x", "y", "z"])[y]
-    model = LogisticRegression(l1_ratio=1, solver="saga", tol=1e-9, max_iter=10_000)
+    model = LogisticRegression(**l1_options(1), solver="saga", tol=1e-9, max_iter=10_000)
     best = wr.GridSearch(model, {"C": [0.1, 0.5]}).fit(X, y).best_estimator_
     real = model.set_params(C=best.C).fit(X, y)
     assert best.n_iter_ == 0
@@ -81,7 +82,7 @@ def test_a_lasso_search_hands_over_the_model_that_saga_converges_to(n_classes, m
 
 def test_folds_of_one_lasso_setting_are_solved_without_saga(monkeypatch):
     X, y = noisy(2)
-    model = LogisticRegression(l1_ratio=1, solver="saga", tol=1e-9, max_iter=10_000)
+    model = LogisticRegression(**l1_options(1), solver="saga", tol=1e-9, max_iter=10_000)
     expected = -cross_val_score(model, X, y, cv=KFold(3), scoring="neg_brier_score").mean()
     monkeypatch.setattr(LogisticRegression, "predict", None)
     assert wr.prediction_error(model, X, y, cv=KFold(3)).value == pytest.approx(expected, abs=1e-6)

@@ -150,7 +150,7 @@ def test_only_wide_columns_are_sparse_and_only_when_there_are_many():
 
 def test_a_large_sparse_matrix_is_never_made_dense(monkeypatch):
     monkeypatch.setattr(preparation, "MAX_DENSE_CELLS", 1000)
-    X = sparse.random_array((N, 400), density=0.05, format="csr", rng=0)
+    X = sparse.random_array((N, 400), density=0.05, format="csr", random_state=0)
     designs = [step.fit_transform(X, Y) for step in transformers(X)]
     assert [(sparse.issparse(each), each.shape[1]) for each in designs] == [(False, 100)] * 2 + [
         (True, 400)

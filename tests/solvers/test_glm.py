@@ -126,7 +126,7 @@ def test_a_level_with_no_counts_is_separation():
 
 def test_a_large_sparse_matrix_is_solved_as_it_is():
     rng = np.random.default_rng(4)
-    X = sparse.random_array((2000, 3000), density=0.003, rng=rng, format="csr")
+    X = sparse.random_array((2000, 3000), density=0.003, random_state=rng, format="csr")
     y = classes_from(X, 3, rng, signal=100)
     fit = fit_glm(X, y, "categorical", alpha=1.0)
     expected = LogisticRegression(tol=1e-10, max_iter=1000).fit(X, y)

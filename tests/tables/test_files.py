@@ -64,7 +64,7 @@ EXPORTS = {
     "unlabelled total": lambda table: table.to_csv(index=False) + f",,,,,{table.price.sum():.2f}\n",
     "xlsx": lambda table: workbook(data=table),
     "xlsx offset": lambda table: workbook(startrow=3, startcol=2, data=table),
-    "xlsx as text": lambda table: workbook(data=table.astype("str")),
+    "xlsx as text": lambda table: workbook(data=table.astype("str").mask(table.isna())),
     "xlsx later sheet": lambda table: workbook(about=pd.DataFrame({"Notes": ["Sales"]}), data=table),
     "ods": lambda table: workbook("odf", data=table),
     "parquet": lambda table: table.set_axis(table.index[::-1] ** 2).to_parquet(),

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-try:
+from wiggleroom._core.versions import HAS_CALLBACKS
+
+if HAS_CALLBACKS:
     from sklearn.callback import CallbackSupportMixin, with_callbacks
-except ImportError:
+else:
 
     class CallbackSupportMixin:  # type: ignore[no-redef]
         pass

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from wiggleroom._core.types import Features, Floats, Ints
+from wiggleroom._core.versions import COPIES_ON_WRITE
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -96,8 +97,8 @@ def take_rows(X: Features, rows: Ints) -> Features:
 
 
 def own_frame(X: Features) -> Features:
-    """X for a user's code, which may set a frame's columns in place. No values are copied."""
-    return X.copy(deep=False) if isinstance(X, pd.DataFrame) else X
+    """X for a user's code, which may set a frame's columns in place. pandas 3 copies no values."""
+    return X.copy(deep=not COPIES_ON_WRITE) if isinstance(X, pd.DataFrame) else X
 
 
 def check_data(

@@ -55,4 +55,6 @@ def numeric_design(X: Features) -> Floats:
     if is_numeric.all():
         return numbers
     encoder = OneHotEncoder(drop="first", max_categories=MAX_CATEGORIES, sparse_output=False)
-    return np.hstack([numbers, encoder.fit_transform(frame.loc[:, ~is_numeric].astype(str).to_numpy())])
+    labels = frame.loc[:, ~is_numeric]
+    texts = labels.astype(str).mask(labels.isna())  # A gap is not the label "None".
+    return np.hstack([numbers, encoder.fit_transform(texts.to_numpy())])

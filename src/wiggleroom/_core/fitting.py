@@ -24,6 +24,7 @@ from wiggleroom._core.data import Dataset, own_frame
 from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.routing import declines_weights, keywords_for, needs_routing, requested
 from wiggleroom._core.types import Floats, Model
+from wiggleroom._core.versions import ENCODER_TAKES_SPLITTER, FALSE_WARNINGS
 from wiggleroom._parallel.isolation import own_jobs_only, recorded_warnings, replay
 
 STOPPED_EARLY = Diagnostic(
@@ -72,7 +73,7 @@ def seeded_clone(model: Model, seed: int) -> Model:
         elif own_name in ("param_grid", "param_distributions"):
             changes[name] = seeded_grid(value, seed)
     for part in (fresh, *parameters.values()):
-        if isinstance(part, TargetEncoder):
+        if isinstance(part, TargetEncoder) and ENCODER_TAKES_SPLITTER:
             _seed_encoder(part, seed, classify=kind_of(fresh) == "classifier")
     return fresh.set_params(**changes) if changes else fresh
 
@@ -92,7 +93,7 @@ def refuse_formula(model: object) -> None:
 
 
 def _seed_encoder(encoder: TargetEncoder, seed: int, *, classify: bool) -> None:
-    """From scikit-learn 1.9, its folds can be seeded only through a splitter."""
+    """Give it a seeded splitter in place of the unseeded one that it would make."""
     has_seed = getattr(encoder, "random_state", "deprecated") != "deprecated"
     if has_seed or not getattr(encoder, "shuffle", True) or not isinstance(encoder.cv, Integral | None):
         return
@@ -229,4 +230,4 @@ def solver_diagnostics() -> Iterator[list[Diagnostic]]:
         yield diagnostics
     others = [warning for warning in caught if not issubclass(warning.category, ConvergenceWarning)]
     diagnostics += [STOPPED_EARLY] * (len(others) < len(caught))
-    replay(others)
+    replay([warning for warning in others if not str(warning.message).startswith(FALSE_WARNINGS)])

@@ -11,6 +11,7 @@ from wiggleroom._core.data import Dataset
 from wiggleroom._core.design import count_columns
 from wiggleroom._core.likelihoods import CATEGORICAL, Likelihood
 from wiggleroom._core.types import Floats, Model, Setting
+from wiggleroom._core.versions import has_usual_multi_class, named_penalty
 from wiggleroom._estimators.logistic import LogisticClassifier, check_parameters
 from wiggleroom._families.base import (
     Declined,
@@ -51,7 +52,7 @@ class LogisticRegressions(GeneralizedLinear):
     path_parameters = ("C",)
     examined = names(
         "penalty C l1_ratio dual tol fit_intercept intercept_scaling class_weight random_state solver "
-        "max_iter verbose warm_start n_jobs"
+        "max_iter verbose warm_start n_jobs multi_class"
     )
 
     def covers(self, model: Model, setting: Setting) -> bool:
@@ -133,16 +134,12 @@ def quadratic_prior(alpha: float) -> Prior:
 
 
 def _strength(model: Model, C: float) -> float:
-    return 0.0 if _penalty(model) is None else 1 / C
-
-
-def _penalty(model: Model) -> object:
-    return getattr(model, "penalty", "deprecated")  # scikit-learn 1.10 removes it.
+    return 0.0 if named_penalty(model) is None else 1 / C
 
 
 def _l1_ratio(model: Model) -> float | None:
     """The L1 share of the penalty, or None if the options are invalid or contradict each other."""
-    ratio, penalty = model.l1_ratio, _penalty(model)
+    ratio, penalty = model.l1_ratio, named_penalty(model)
     if not (ratio is None or is_number(ratio, 0, 1)):
         return None
     if penalty == "deprecated":
@@ -155,6 +152,7 @@ def _l1_ratio(model: Model) -> float | None:
 def _is_valid(model: Model) -> bool:
     return (
         are_flags(model.fit_intercept, model.dual, model.warm_start)
+        and has_usual_multi_class(model)
         and is_count(model.max_iter)
         and is_number(model.tol)
         and is_number(model.intercept_scaling, low=1e-300)

@@ -52,7 +52,9 @@ _STEPS: dict[Learns, dict[type, str]] = {
         preprocessing.PolynomialFeatures: "degree interaction_only include_bias order",
         text.HashingVectorizer: f"{_WORDS} n_features norm alternate_sign",
         # These learn what their members do.
-        ColumnTransformer: f"{_SIDE_BY_SIDE} transformers remainder sparse_threshold",
+        ColumnTransformer: (
+            f"{_SIDE_BY_SIDE} transformers remainder sparse_threshold force_int_remainder_cols"
+        ),
         FeatureUnion: f"{_SIDE_BY_SIDE} transformer_list",
         Pipeline: "steps transform_input memory verbose",
         TransformedTargetRegressor: "regressor transformer func inverse_func check_inverse",

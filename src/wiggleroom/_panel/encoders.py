@@ -21,6 +21,7 @@ from sklearn.preprocessing import (
 )
 
 from wiggleroom._core.types import Model
+from wiggleroom._core.versions import ENCODER_TAKES_SPLITTER, LONG_TEXT_DTYPE
 from wiggleroom._panel.column_kinds import Column
 
 MAX_WORDS = 20_000
@@ -84,9 +85,9 @@ def level_means(*, classify: bool) -> Model:
     """Each level's mean target. A training row gets the mean of the other folds, so never its own target."""
     # Left to itself, the encoder takes whole numbers for classes.
     encoder = TargetEncoder(target_type="auto" if classify else "continuous", smooth=PRIOR_ROWS)
-    if encoder.get_params().get("random_state", "deprecated") is None:  # Before scikit-learn 1.9.
-        return encoder.set_params(random_state=0)
-    return encoder.set_params(cv=KFold(5, shuffle=True, random_state=0))
+    if ENCODER_TAKES_SPLITTER:
+        return encoder.set_params(cv=KFold(5, shuffle=True, random_state=0))
+    return encoder.set_params(random_state=0)
 
 
 def words(column: Column) -> Model:
@@ -159,8 +160,7 @@ def trend_and_seasons(*, curved: bool) -> Model:
 
 
 def _as_long_text() -> Model:
-    """NumPy's strings of varying length, so that one long text does not set the size of all."""
-    return FunctionTransformer(np.asarray, kw_args={"dtype": "T"})
+    return FunctionTransformer(np.asarray, kw_args={"dtype": LONG_TEXT_DTYPE})
 
 
 def _tokens(column: Column) -> dict[str, object]:

@@ -18,6 +18,7 @@ from sklearn.linear_model import (
 from sklearn.pipeline import make_pipeline
 
 from wiggleroom._core.types import Floats, Model
+from wiggleroom._core.versions import l1_options
 from wiggleroom._panel.tailoring import Recipe, Tailoring, rounded, spaced
 
 N_PENALTIES = 30
@@ -81,7 +82,7 @@ def lasso(suit: Tailoring) -> Recipe:
         return Recipe(prepare, Lasso(max_iter=20_000), grid)
     span = max(span, 5e-3 if data.n_classes > MANY_CLASSES else 1e-3)
     least = 1 / (n * suit.mean_weight * emptying)
-    model = LogisticRegression(l1_ratio=1, solver="saga", max_iter=5000)
+    model = LogisticRegression(**l1_options(1), solver="saga", max_iter=5000)
     return Recipe(prepare, model, {"C": spaced(least, least / span, _count_penalties(suit))})
 
 

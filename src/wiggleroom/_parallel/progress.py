@@ -74,7 +74,8 @@ def muted() -> Iterator[None]:
 
 
 def _is_watched() -> bool:
-    return sys.stderr is not None and (sys.stderr.isatty() or _in_notebook())
+    # While the line is drawn, standard error is Rich's stand-in, which need not own up to a terminal.
+    return bool(_steps) or (sys.stderr is not None and (sys.stderr.isatty() or _in_notebook()))
 
 
 @cache

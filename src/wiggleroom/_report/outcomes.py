@@ -45,7 +45,7 @@ def binned_outcomes(outputs: Floats, data: Dataset, quantile: float | None) -> p
         matrix = LossMatrix.of_rows(outcomes[None, rows].astype(float), data, rows)
         outcome, spread = matrix.means[0], matrix.standard_errors[0]
         if quantile is not None:
-            outcome = np.quantile(outcomes[rows], quantile, weights=matrix.weight, method="inverted_cdf")
+            outcome = _quantile(outcomes[rows], data.weight_or_ones[rows], quantile)
             spread = np.nan
         summaries.append((np.average(predictions[rows], weights=matrix.weight), outcome, spread))
     return pd.DataFrame(summaries, columns=["prediction", "outcome", "outcome_se"], dtype=float)
@@ -95,3 +95,10 @@ def confusion(outputs: NDArray[Any], data: Dataset) -> Confusion:
     if n_merged:
         labels.append(f"{n_merged} others")
     return Confusion(labels=labels, counts=counts, n_merged=n_merged)
+
+
+def _quantile(values: Floats, weight: Floats, share: float) -> float:
+    """The least value that has this share of the weight at or below it."""
+    order = np.argsort(values)
+    below = np.cumsum(weight[order])
+    return float(values[order][np.searchsorted(below, share * below[-1])])

@@ -291,4 +291,5 @@ def _rank_at_equal_lengths(columns: Floats) -> int:
     lengths = np.linalg.norm(columns, axis=0)
     if not lengths.any():
         return 0
-    return int(np.linalg.matrix_rank(columns[:, lengths > 0] / lengths[lengths > 0], rtol=RANK_TOLERANCE))
+    values = np.linalg.svd(columns[:, lengths > 0] / lengths[lengths > 0], compute_uv=False)
+    return int(np.sum(values > RANK_TOLERANCE * values.max(initial=0)))

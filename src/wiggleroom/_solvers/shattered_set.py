@@ -15,6 +15,7 @@ from wiggleroom._solvers.compiling import cached_njit
 
 Words = NDArray[np.uint64]
 
+_BITS_SET = np.array([byte.bit_count() for byte in range(256)], dtype=np.uint8)
 _FOUND, _EXHAUSTED, _PAUSED = range(3)
 _TESTS_BETWEEN_PAUSES = 500_000  # The clock, and Ctrl-C, are heard only in a pause.
 
@@ -29,7 +30,7 @@ def largest_shattered(
     deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
     rows = packed[_distinct(packed)]
     columns = _transpose(rows, n_columns)
-    ones = np.bitwise_count(columns).sum(axis=1, dtype=np.intp)
+    ones = _BITS_SET[columns.view(np.uint8)].sum(axis=1, dtype=np.intp)
     smaller_side = np.minimum(ones, len(rows) - ones)
     order = _distinct(columns)
     order = order[np.argsort(-smaller_side[order], kind="stable")]  # Even splits are likeliest to work.

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from wiggleroom._core.versions import TEXT_DTYPE
 from wiggleroom._tables.cells import MISSING, Distinct
 from wiggleroom._tables.wording import cell_text, listing, quote
 
@@ -53,7 +54,9 @@ class Labels:
             alike[_loosely(spelling)].add(label)
         loose = {key: labels.pop() for key, labels in alike.items() if len(labels) == 1}
         texts = map(cell_text, distinct.values)
-        return distinct.spread([self.spellings.get(t) or loose.get(_loosely(t), t) for t in texts], "str")
+        return distinct.spread(
+            [self.spellings.get(t) or loose.get(_loosely(t), t) for t in texts], TEXT_DTYPE
+        )
 
 
 def read_labels(cells: pd.Series, notes: list[str]) -> tuple[pd.Series, Labels]:
@@ -100,7 +103,7 @@ def read_labels(cells: pd.Series, notes: list[str]) -> tuple[pd.Series, Labels]:
         notes.append(
             f"Column {name} holds {distinct.at(np.argmax(totals))}. If it sums other rows, remove it."
         )
-    return distinct.spread([spellings[text] for text in texts], "str"), Labels(spellings)
+    return distinct.spread([spellings[text] for text in texts], TEXT_DTYPE), Labels(spellings)
 
 
 def _are_two_letter_codes(texts: set[str]) -> bool:

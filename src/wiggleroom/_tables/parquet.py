@@ -7,6 +7,7 @@ from importlib import import_module
 import pandas as pd
 
 from wiggleroom._core.options import import_extra
+from wiggleroom._core.versions import TEXT_DTYPE
 from wiggleroom._tables import limits
 from wiggleroom._tables.cells import tidy
 from wiggleroom._tables.header import Header
@@ -38,4 +39,4 @@ def _column(cells: pd.Series) -> pd.Series:
     # Long identifiers would run together as floats.
     if kind in ("floating", "decimal") or (kind == "integer" and cells.dropna().abs().max() <= 2**53):
         return cells.astype(float)
-    return cells.astype(object).map(str, na_action="ignore").astype("str")
+    return cells.astype(object).map(str).astype(TEXT_DTYPE).mask(cells.isna())

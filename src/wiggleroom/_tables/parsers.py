@@ -6,6 +6,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from wiggleroom._core.versions import TEXT_DTYPE
 from wiggleroom._tables.cells import Distinct
 from wiggleroom._tables.dates import ORDERS
 from wiggleroom._tables.labels import Labels
@@ -52,7 +53,7 @@ class Text:
 
     def parse(self, cells: pd.Series) -> pd.Series:
         distinct = Distinct.of(cells)
-        return distinct.spread([cell_text(value) for value in distinct.values], "str")
+        return distinct.spread([cell_text(value) for value in distinct.values], TEXT_DTYPE)
 
 
 Parser: TypeAlias = Numbers | Dates | Hours | Labels | Text
