@@ -18,7 +18,7 @@ from support import classification_data, codes, regression_data
 
 import wiggleroom as wr
 from wiggleroom._core.loss_matrix import LossMatrix
-from wiggleroom._selection import compare, tune
+from wiggleroom._selection import compare_run, tune
 from wiggleroom._selection.picking import correct_for_picking
 
 X, Y = regression_data(80)
@@ -209,7 +209,7 @@ def test_mixing_methods_is_flagged_where_rows_are_few():
 
 
 def test_a_large_table_gets_one_holdout(monkeypatch):
-    for module in (compare, tune):
+    for module in (compare_run, tune):
         monkeypatch.setattr(module, "LARGE_TABLE", 50)
         monkeypatch.setattr(module, "TRAINING_SAMPLE", 40)
     comparison = wr.compare(MODELS, X, Y, df=False)

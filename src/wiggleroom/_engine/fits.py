@@ -1,29 +1,27 @@
 """What a worker does with a task: fits a branch to a sample, by its path or else by real fits."""
 
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import clone
 
-from wiggleroom._core.data import Dataset, count_rows, own_frame, take_rows
+from wiggleroom._core.data import Dataset, take_rows
 from wiggleroom._core.diagnostics import Diagnostic, merge
-from wiggleroom._core.fitting import fit_in_place, last_step, solver_diagnostics
-from wiggleroom._core.losses import BaseLoss, Need, Truth
+from wiggleroom._core.fitting import fit_in_place, solver_diagnostics
+from wiggleroom._core.losses import Truth
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Ints, Model
 from wiggleroom._engine.budget import check_path_pays
 from wiggleroom._engine.candidate import Branch
+from wiggleroom._engine.outputs import predict_model, require_outputs, score
 from wiggleroom._engine.steps import FittedSteps, SampleKey, fit_steps
 from wiggleroom._engine.task import FitResult, Task
 from wiggleroom._families.base import Declined, declining
 from wiggleroom._families.pipelines import Head, dissect, split_steps, with_last, with_steps
-from wiggleroom._parallel.isolation import own_jobs_only
 from wiggleroom._parallel.jobs import WorkerFailure
 
 
@@ -152,61 +150,6 @@ def apply_model(model: Model, data: Dataset, task: Task) -> FitResult:
     losses = score(task.losses, predictions, truth, [model], X)
     means = [loss.mean(values, truth) for loss, values in zip(task.losses, losses, strict=True)]
     return FitResult(served=[position], models={position: model}, predictions=predictions, training=means)
-
-
-def score(
-    losses: Sequence[BaseLoss], predictions: Predictions, truth: Truth, models: Sequence[Model], X: Features
-) -> list[Floats]:
-    """Each loss's values. `models` and X are only for a loss that needs the models themselves."""
-    return [
-        np.array([loss.of_model(model, own_frame(X), truth) for model in models])
-        if loss.needs == "model"
-        else loss(predictions, truth)
-        for loss in losses
-    ]
-
-
-@own_jobs_only()
-def predict_model(
-    model: Model,
-    X: Features,
-    known: NDArray[Any] | None,
-    classes: NDArray[Any] | None,
-    needs: Collection[Need],
-) -> Predictions:
-    """What one fitted model, which saw the `known` labels, predicts in terms of `classes`."""
-    name, values = type(last_step(model)).__name__, np.asarray(model.predict(own_frame(X)))
-    if values.size != (n := count_rows(X)):
-        raise ValueError(f"{name}.predict gave shape {values.shape} for {n} rows; one value a row is needed.")
-    if classes is None or known is None:
-        return Predictions(values.astype(np.float64).reshape(1, n))
-    codes = np.minimum(np.searchsorted(known, values.ravel()), len(known) - 1)
-    if (known[codes] != values.ravel()).any():
-        raise ValueError(f"{name}.predict gave a label that is not in y.")
-
-    def output(method: str) -> Floats | None:
-        if not hasattr(model, method):
-            return None
-        columns = np.asarray(getattr(model, method)(own_frame(X)), dtype=np.float64)
-        if columns.ndim == 2 and columns.shape[1] == len(known):
-            columns = columns[:, np.argsort(getattr(model, "classes_", known))]
-        return columns[None]
-
-    proba = output("predict_proba") if set(needs) - {"values", "model"} else None
-    scores = output("decision_function") if "any" in needs or ("ranking" in needs and proba is None) else None
-    predictions = Predictions(codes[None], proba, scores).among(known, classes)
-    require_outputs(predictions, needs, name)
-    return predictions
-
-
-def require_outputs(predictions: Predictions, needs: Collection[Need], name: str) -> None:
-    """Refuse predictions that lack what a loss reads."""
-    if predictions.proba is None and "proba" in needs:
-        raise ValueError(f"{name} has no predict_proba, which this loss needs. Use loss='zero_one'.")
-    if predictions.proba is None and predictions.scores is None and "ranking" in needs:
-        raise ValueError(
-            f"AUC needs predict_proba, or a decision_function fitted on every class, and {name} gave neither."
-        )
 
 
 def _refusals(scoring: Callable[[list[int]], object], positions: Sequence[int]) -> dict[int, Exception]:

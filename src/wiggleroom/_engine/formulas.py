@@ -14,7 +14,8 @@ from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.losses import Truth
 from wiggleroom._core.types import Features, Ints
 from wiggleroom._engine.budget import TooCostly
-from wiggleroom._engine.fits import PathFit, require_outputs
+from wiggleroom._engine.fits import PathFit
+from wiggleroom._engine.outputs import require_outputs
 from wiggleroom._engine.task import FitResult, Formulas, Task
 from wiggleroom._families.base import Declined, Shortcut, declining, float_matrix
 from wiggleroom._families.range_ends import goes_flat, with_range_ends

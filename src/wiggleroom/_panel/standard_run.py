@@ -12,7 +12,8 @@ from wiggleroom._core.time_order import ExpandingFolds, count_latest
 from wiggleroom._core.types import Features, Floats, Ints
 from wiggleroom._engine.setup import Setup
 from wiggleroom._panel.panel import standard_panel
-from wiggleroom._selection.compare import Entry, compare_in, read_entries
+from wiggleroom._selection.compare import read_entries
+from wiggleroom._selection.compare_run import Entry, compare_in
 from wiggleroom._selection.comparison import Comparison
 
 

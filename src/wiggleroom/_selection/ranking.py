@@ -13,7 +13,8 @@ from wiggleroom._core.loss_matrix import LossMatrix
 from wiggleroom._core.types import Setting
 from wiggleroom._engine.scheduler import OutOfTime
 from wiggleroom._engine.setup import Setup
-from wiggleroom._selection.picking import akaike_weights
+from wiggleroom._methods.ranking_criterion import why_no_criterion
+from wiggleroom._selection.picking import akaike_weights, rank_order
 from wiggleroom._selection.tune import Tuned, describe
 
 TIED_STANDARD_ERRORS = 2
@@ -23,6 +24,24 @@ FEW_UNITS = 5
 STEEP = 0.25  # With df past this share of the rows, a tenth fewer rows cost a visible amount of error.
 
 _COLUMNS = "params df df_se training_error error error_se method difference difference_se tied diagnostics"
+
+
+def best_first(tuned: list[Tuned], failures: dict[str, Exception], criterion: str) -> list[Tuned]:
+    """Raises if no model can win. One that stopped is placed by its paired gap to the winner."""
+    if not tuned:
+        reasons = {describe(failure): name for name, failure in reversed(failures.items())}
+        listed = "; ".join(f"{name}: {reason}" for reason, name in list(reasons.items())[::-1][:3])
+        raise ValueError(f"All models failed. {listed}") from next(iter(failures.values()))
+    df = np.array([each.df.value if each.df else np.nan for each in tuned])
+    values = np.array([np.nan if each.evaluation.is_stopped else each.value for each in tuned])
+    winner = tuned[rank_order(values, df)[0]]
+    for position, each in enumerate(tuned):
+        if each.evaluation.is_stopped:  # Its own error is of other rows.
+            values[position] = np.nextafter(winner.value + each.gap_to(winner).means[0], np.inf)
+    ranked = [tuned[position] for position in rank_order(values, df)]
+    if criterion != "error" and not np.isfinite(ranked[0].value):
+        raise ValueError(f"No model has a finite {criterion}. {why_no_criterion(ranked[0].evaluation)}")
+    return ranked
 
 
 def ranked_table(ranked: list[Tuned], failures: dict[str, Exception], setup: Setup) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from wiggleroom._core.losses import ROC_AUC, BaseLoss, Truth
 from wiggleroom._core.results import Estimate, number_or_none
 from wiggleroom._core.splits import Fold, is_ordered
 from wiggleroom._core.types import Model
-from wiggleroom._engine.fits import predict_model, score
+from wiggleroom._engine.outputs import predict_model, score
 from wiggleroom._engine.setup import Setup
 from wiggleroom._methods.error import row_diagnostics
 from wiggleroom._methods.uncertainty import auc_uncertainty, uncertainty_of

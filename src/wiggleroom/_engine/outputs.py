@@ -1,0 +1,69 @@
+"""What a real, fitted model predicts, and what its predictions score."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wiggleroom._core.data import count_rows, own_frame
+from wiggleroom._core.fitting import last_step
+from wiggleroom._core.losses import BaseLoss, Need, Truth
+from wiggleroom._core.predictions import Predictions
+from wiggleroom._core.types import Features, Floats, Model
+from wiggleroom._parallel.isolation import own_jobs_only
+
+
+def score(
+    losses: Sequence[BaseLoss], predictions: Predictions, truth: Truth, models: Sequence[Model], X: Features
+) -> list[Floats]:
+    """Each loss's values. `models` and X are only for a loss that needs the models themselves."""
+    return [
+        np.array([loss.of_model(model, own_frame(X), truth) for model in models])
+        if loss.needs == "model"
+        else loss(predictions, truth)
+        for loss in losses
+    ]
+
+
+@own_jobs_only()
+def predict_model(
+    model: Model,
+    X: Features,
+    known: NDArray[Any] | None,
+    classes: NDArray[Any] | None,
+    needs: Collection[Need],
+) -> Predictions:
+    """What one fitted model, which saw the `known` labels, predicts in terms of `classes`."""
+    name, values = type(last_step(model)).__name__, np.asarray(model.predict(own_frame(X)))
+    if values.size != (n := count_rows(X)):
+        raise ValueError(f"{name}.predict gave shape {values.shape} for {n} rows; one value a row is needed.")
+    if classes is None or known is None:
+        return Predictions(values.astype(np.float64).reshape(1, n))
+    codes = np.minimum(np.searchsorted(known, values.ravel()), len(known) - 1)
+    if (known[codes] != values.ravel()).any():
+        raise ValueError(f"{name}.predict gave a label that is not in y.")
+
+    def output(method: str) -> Floats | None:
+        if not hasattr(model, method):
+            return None
+        columns = np.asarray(getattr(model, method)(own_frame(X)), dtype=np.float64)
+        if columns.ndim == 2 and columns.shape[1] == len(known):
+            columns = columns[:, np.argsort(getattr(model, "classes_", known))]
+        return columns[None]
+
+    proba = output("predict_proba") if set(needs) - {"values", "model"} else None
+    scores = output("decision_function") if "any" in needs or ("ranking" in needs and proba is None) else None
+    predictions = Predictions(codes[None], proba, scores).among(known, classes)
+    require_outputs(predictions, needs, name)
+    return predictions
+
+
+def require_outputs(predictions: Predictions, needs: Collection[Need], name: str) -> None:
+    """Refuse predictions that lack what a loss reads."""
+    if predictions.proba is None and "proba" in needs:
+        raise ValueError(f"{name} has no predict_proba, which this loss needs. Use loss='zero_one'.")
+    if predictions.proba is None and predictions.scores is None and "ranking" in needs:
+        raise ValueError(
+            f"AUC needs predict_proba, or a decision_function fitted on every class, and {name} gave neither."
+        )
