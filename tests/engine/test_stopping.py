@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.datasets import make_friedman1
@@ -15,6 +16,7 @@ from sklearn.tree import DecisionTreeRegressor
 from support import codes
 
 import wiggleroom as wr
+from wiggleroom._panel.standard_run import compare_standard
 
 
 def plane(n, seed=0):
@@ -135,3 +137,19 @@ def test_stopping_does_not_bias_the_selected_error():
     assert n_stopped > 40
     np.testing.assert_allclose(raced, full, rtol=0.01)
     assert raced[0] == pytest.approx(raced[1], rel=0.08)
+
+
+def test_a_row_that_stopped_after_one_period_is_paired_with_a_standard_error():
+    X, y = plane(600)
+    unused = dict.fromkeys(["file_rows", "cv", "test_size", "loss", "sample_weight", "groups", "n_jobs"])
+    options = {"df": False, "classify": False, "random_state": 0, "progress": False, **unused}
+    comparison = compare_standard(
+        pd.DataFrame(X), y, names=["baseline", "linear"], times=np.arange(600.0), **options
+    )
+    held_out, row = comparison.held_out_predictions, comparison.table.loc["baseline"]
+    gaps = (held_out["baseline"] - y) ** 2 - (held_out["linear"] - y) ** 2
+    gaps = gaps[~np.isnan(gaps)]
+    assert codes(row["diagnostics"]) == {"stopped"} and len(gaps) == 100
+    assert row[["difference", "difference_se"]].tolist() == pytest.approx(
+        [gaps.mean(), gaps.std(ddof=1) / 10]
+    )

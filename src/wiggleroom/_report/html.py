@@ -16,8 +16,9 @@ from wiggleroom._report import explanations
 from wiggleroom._report.charts import complexity_charts, tuning_charts
 from wiggleroom._report.code import Origin, winner_code
 from wiggleroom._report.winner import winner_sections
-from wiggleroom._report.wording import criterion_cells, criterion_scale, doubts_by_model, why_absent
+from wiggleroom._report.wording import criterion_cells, criterion_scale, why_absent
 from wiggleroom._selection.comparison import Comparison
+from wiggleroom._selection.shared_diagnostics import models_by_diagnostic
 from wiggleroom._selection.threshold import Threshold
 from wiggleroom._selection.verdict import verdict
 
@@ -131,7 +132,7 @@ def _doubts(comparison: Comparison) -> list[dict[str, Any]]:
     """One entry for each kind of doubt, the winner's first."""
     kinds: dict[str, dict[str, Any]] = {}
     whole: dict[Any, list[str]] = {doubt: [] for doubt in comparison.diagnostics}
-    for doubt, names in [*doubts_by_model(comparison).items(), *whole.items()]:
+    for doubt, names in [*models_by_diagnostic(comparison).items(), *whole.items()]:
         heading, advice = explanations.advice(doubt.code)
         new: dict[str, Any] = {
             "code": doubt.code,

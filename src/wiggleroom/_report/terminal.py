@@ -8,8 +8,9 @@ from wiggleroom._core.names import criterion_name
 from wiggleroom._core.results import Estimate
 from wiggleroom._core.rounding import df_text, number, with_spread
 from wiggleroom._report.console import WIDTH, print_json, print_lines, print_prose
-from wiggleroom._report.wording import criterion_cells, criterion_scale, doubts_by_model, why_absent
+from wiggleroom._report.wording import criterion_cells, criterion_scale, why_absent
 from wiggleroom._selection.comparison import Comparison
+from wiggleroom._selection.shared_diagnostics import models_by_diagnostic
 from wiggleroom._selection.threshold import Threshold
 from wiggleroom._selection.verdict import verdict
 
@@ -18,7 +19,7 @@ def print_comparison(
     comparison: Comparison, threshold: Threshold | None, *, source: str, target: str
 ) -> None:
     """The ranked table, the verdict, and then the doubts that the table's marks point to."""
-    doubts = doubts_by_model(comparison)
+    doubts = models_by_diagnostic(comparison)
     marks = {code: chr(ord("a") + place) for place, code in enumerate(dict.fromkeys(d.code for d in doubts))}
     n_aside = comparison._training.n_set_aside
     rows = f"{comparison.n_rows:,} rows" + f", with {n_aside:,} more set aside" * (n_aside > 0)

@@ -19,6 +19,7 @@ from wiggleroom._selection.conformal import IntervalRule
 from wiggleroom._selection.follow_up import FollowUp
 from wiggleroom._selection.held_out_rows import HeldOutRows
 from wiggleroom._selection.predictor import Predictor
+from wiggleroom._selection.shared_diagnostics import models_by_diagnostic
 from wiggleroom._selection.threshold import Threshold, tune_threshold
 from wiggleroom._selection.verdict import verdict
 
@@ -212,8 +213,14 @@ class Comparison(Result):
         for label, estimate in (("selected error", self.selected_error), ("test error", self.test_error)):
             if estimate is not None:
                 lines.append((label, estimate._summary()))
-        doubts = self.table["diagnostics"].items()
-        return [*lines, *((str(name), str(doubt)) for name, row in doubts for doubt in row)]
+        for diagnostic, names in models_by_diagnostic(self).items():
+            if len(names) == 1:
+                lines.append((str(names[0]), str(diagnostic)))
+            elif names == self.table.index.tolist():
+                lines.append(("all models", str(diagnostic)))
+            else:
+                lines.append(("several", f"{', '.join(map(str, names))}: {diagnostic}"))
+        return lines
 
     def _numbers(self) -> pd.DataFrame:
         return self.table.drop(columns=["params", "diagnostics"]).dropna(axis=1, how="all")

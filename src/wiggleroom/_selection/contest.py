@@ -30,6 +30,9 @@ from wiggleroom._selection.tune import Depth, Tuned, tune
 
 Results = dict[str, Tuned | Exception]
 
+# These guards only say why folds were used. They cast no doubt on the error that the folds then gave.
+_ANSWERED_BY_FOLDS = ("high-leverage", "learned-features")
+
 
 @dataclass(eq=False)
 class _Unfinished(OutOfTime):
@@ -86,7 +89,7 @@ def _each_alone(
             if races
             else score_settings(candidate, setup, losses)
         )
-        evaluation = yield from scoring
+        evaluation = _without_answered_guards((yield from scoring))
         if evaluation.is_unfinished:
             raise _Unfinished(candidate, evaluation)
         return evaluation
@@ -193,7 +196,17 @@ class _Race:
         return _Lane(candidate=lane.candidate, finished=after_attempt(evaluation, lane.no_shortcut))
 
     def _tune(self, candidate: Candidate, evaluation: Evaluation) -> Plan[Tuned | Exception]:
-        return attempt(tune(candidate, self._setup, ready(evaluation), self._depth))
+        scoring = ready(_without_answered_guards(evaluation))
+        return attempt(tune(candidate, self._setup, scoring, self._depth))
+
+
+def _without_answered_guards(evaluation: Evaluation) -> Evaluation:
+    if evaluation.by_fold is None:
+        return evaluation
+    guards = {
+        each: guard for each, guard in evaluation.guards.items() if guard.code not in _ANSWERED_BY_FOLDS
+    }
+    return replace(evaluation, guards=guards)
 
 
 def _stopped(evaluation: Evaluation, after: str) -> Evaluation:

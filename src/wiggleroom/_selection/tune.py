@@ -75,8 +75,11 @@ class Tuned:
         return self.evaluation.matrices[0][[self.best]]
 
     def gap_to(self, winner: "Tuned") -> LossMatrix:
-        """Its losses less the winner's, on the rows that both scored."""
-        return LossMatrix.join([winner.losses, self.losses]).minus(0)[[1]]
+        """Its losses less the winner's, on the rows that both scored.
+
+        The units are its own: a single period of time has a standard error only by its rows.
+        """
+        return LossMatrix.join([self.losses, winner.losses]).minus(1)[[0]]
 
 
 def evaluate(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from wiggleroom._core.loss_options import loss_title
+from wiggleroom._core.loss_options import loss_quantile, loss_title
 from wiggleroom._core.names import criterion_name, setting_text
 from wiggleroom._core.results import Estimate
 from wiggleroom._core.rounding import df_text, number, with_spread
@@ -84,6 +84,9 @@ def _expectation(comparison: "Comparison") -> str:
 
 
 def _familiar(comparison: "Comparison") -> str:
+    quantile = loss_quantile(comparison.loss)
+    if quantile not in (None, 0.5):  # RMSE and R² would fault it for aiming away from the mean.
+        return _coverage(comparison, quantile)
     if not comparison.familiar:
         return ""
     ours, baseline, label = [], [], f"{LEVEL:.0%} range "
@@ -96,9 +99,21 @@ def _familiar(comparison: "Comparison") -> str:
             ours.append(f"{name} {show(value)} ({label}{show(limits[0])} to {show(limits[1])})")
             label = ""
     guess = "the mean" if comparison.task == "regression" else "the commonest class"
+    # Under the absolute loss, the table's own baseline predicts the median.
+    who = (
+        f"The baseline, which always predicts {guess}," if quantile is None else f"Always predicting {guess}"
+    )
+    return f"That is {' and '.join(ours)}. {who} has {' and '.join(baseline)}."
+
+
+def _coverage(comparison: "Comparison", quantile: float) -> str:
+    rows, held_out = comparison._held_out_rows, (comparison.held_out_predictions or {}).get(comparison.best)
+    if rows is None or held_out is None:
+        return ""
+    data = rows.data
+    share = np.average(data.target <= held_out[data.rows], weights=data.weight)
     return (
-        f"That is {' and '.join(ours)}. The baseline, which always predicts {guess}, has "
-        f"{' and '.join(baseline)}."
+        f"Of the held-out rows, {share:.1%} lie at or below its prediction. The aim is {100 * quantile:g}%."
     )
 
 

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from sklearn.decomposition import PCA
+from sklearn.dummy import DummyRegressor
+from sklearn.linear_model import LinearRegression, QuantileRegressor, Ridge
+from sklearn.pipeline import make_pipeline
+from support import codes, regression_data
+
+import wiggleroom as wr
+
+X, Y = regression_data(80)
+MODELS = {"line": LinearRegression(), "ridge": Ridge(), "mean": DummyRegressor()}
+
+
+def test_a_diagnostic_about_the_data_is_printed_once():
+    rows, y = np.r_[:80, 1:30], Y.copy()
+    y[0] = 1000
+    comparison = wr.compare(MODELS, X[rows], y[rows], df=False, cv=5)
+    assert all("duplicate-rows" in codes(row) for row in comparison.table["diagnostics"])
+    for text in (repr(comparison), comparison._repr_html_()):
+        assert text.count("[duplicate-rows]") == text.count("[influential-row]") == 1
+
+
+def test_models_that_blame_different_rows_are_not_told_as_one():
+    comparison = wr.compare({"mean": DummyRegressor(), "line": LinearRegression()}, X, Y, df=False)
+    comparison.table["diagnostics"] = [
+        (wr.Diagnostic("influential-row", f"One row (data row {row}) carries {share}% of the error."),)
+        for row, share in ((115, 86), (8, 41))
+    ]
+    assert "data row 115" in repr(comparison) and "data row 8)" in repr(comparison)
+
+
+@pytest.mark.parametrize("options", [{}, {"time_limit": 1000}])
+def test_a_comparison_casts_no_doubt_on_folds_for_having_replaced_a_shortcut(options):
+    pipeline = make_pipeline(PCA(2), Ridge())
+    assert "learned-features" in codes(wr.prediction_error(pipeline, X, Y).diagnostics)
+    row = wr.compare({"pca": pipeline, **MODELS}, X, Y, df=False, **options).table.loc["pca"]
+    assert row["method"] == "kfold" and "learned-features" not in codes(row["diagnostics"])
+
+
+def test_the_verdict_on_a_quantile_gives_its_coverage_and_no_rmse():
+    comparison = wr.compare(
+        {"line": QuantileRegressor(quantile=0.9, alpha=0)}, X, Y, loss="pinball:0.9", df=False
+    )
+    share, text = np.mean(comparison.held_out_predictions["line"] >= Y), " ".join(repr(comparison).split())
+    assert f"{share:.1%} lie at or below its prediction. The aim is 90%." in text and "RMSE" not in text
