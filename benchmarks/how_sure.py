@@ -1,6 +1,6 @@
 """Whether intervals and thresholds keep their word: python benchmarks/how_sure.py [PART ...]
 
-Needs the `benchmarks` extra. "errors" and "predictions" read what `selection.py ours` has finished. Other
+Needs the `benchmarks` extra. "errors" reads what `selection.py ours` has finished. Other
 finished work is kept in benchmarks/results/how_sure, so delete that folder after a change to the library.
 """
 
@@ -17,18 +17,19 @@ import pandas as pd
 import selection
 from harness import print_machine, print_row
 from interval_simulations import MODELS, Simulation, simulations
+from mapie.regression import CrossConformalRegressor
 from real_tables import TABLES, Table
-from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 from wiggleroom import compare, default_models
 
 RESULTS = Path(__file__).parent / "results" / "how_sure"
 N_RUNS, N_RUNS_WITH_GROUPS = 500, 250  # Groups take ten fits a run.
-LEVEL = 0.9
+LEVEL, PREDICTED_ROWS = 0.9, 2000
+QUICK_MODELS = ("splines", "neighbors")
 GROWS = 1.5  # The spread grows if errors in the top quarter of predictions are this many times the bottom's.
 MISS_COST = 10
-LOAN_ROWS, N_PANEL_SPLITS, N_RIDGE_SPLITS = 5000, 3, 30
+LOAN_ROWS, N_PANEL_SPLITS, N_RIDGE_SPLITS = 5000, 2, 20
 
 
 def print_simulations() -> None:
@@ -64,20 +65,19 @@ def print_errors() -> None:
     print_row(["Splits", "Count", "Interval", "Blend's", "1.96 standard errors", "Median width"], header=True)
     parts = {"all": frame, **dict(list(frame.groupby("task"))), "heavy-tails": frame[frame["flagged"]]}
     for name, part in parts.items():
+        if part.empty:
+            continue
         shares = (f"{part[key].mean():.0%}" for key in ("held", "blend", "held plainly"))
         print_row([name, len(part), *shares, part["width"].median()])
 
 
 def print_predictions() -> None:
-    """90% prediction intervals of each regression split's winner, beside MAPIE's CV+ on the same model."""
-    rows = [
-        kept(job.path.stem, predict_intervals, job, record) | {"table": job.table.name, "size": job.size}
-        for job, record in finished()
-        if job.table.task == "regression"
-    ]
+    """90% prediction intervals on each regression table, beside MAPIE's CV+ on the same winner."""
+    tables = [table for table in TABLES if table.task == "regression"]
+    rows = [kept(f"predictions-{table.name}", predict_intervals, table) for table in tables]
     frame = pd.DataFrame(rows)
     growing = frame[frame["growth"] >= GROWS]
-    print(f"{len(frame)} splits of {frame['table'].nunique()} tables; the spread grows in {len(growing)}.\n")
+    print(f"{len(frame)} tables; the spread grows in {len(growing)}.\n")
     print_row(["", "Ours", "MAPIE"], header=True)
     sides = ("", "peer ")
     print_row(["Covered", *(f"{frame[f'{side}covered'].mean():.1%}" for side in sides)])
@@ -113,15 +113,13 @@ def holds(error: Any, truth: float) -> tuple[bool, bool]:
     return low <= truth <= high, abs(error.value - truth) <= 1.96 * error.standard_error
 
 
-def predict_intervals(job: selection.Job, record: dict[str, Any]) -> dict[str, float]:
-    """The winner is scored again by itself, which gives its held-out predictions without the whole panel."""
-    from mapie.regression import CrossConformalRegressor
-
-    X, y, X_test, y_test = job.table.split(job.size, job.repeat)
-    model = default_models(X, y, task="regression")[record["best"]][0]
-    model = clone(model).set_params(**record["table"]["params"].iloc[0])
+def predict_intervals(table: Table) -> dict[str, float]:
+    """Our `seconds` include tuning and comparing the models; `seconds alone` are those of the intervals."""
+    X, y, X_test, y_test = table.split(max(table.small_sizes()))
+    X_test, y_test = X_test[:PREDICTED_ROWS], y_test[:PREDICTED_ROWS]
+    panel = default_models(X, y, task="regression")
     start = time.process_time()
-    result = compare({"winner": model}, X, y, df=False)
+    result = compare({name: panel[name] for name in QUICK_MODELS}, X, y, df=False)
     compared = time.process_time()
     ours = result.predict_interval(X_test, LEVEL).to_numpy()
     done = time.process_time()
