@@ -11,6 +11,7 @@ nav:
   - Which method when: methods.md
   - Moving from GridSearchCV: grid-search.md
   - Files: files.md
+  - Saved models: saved-models.md
   - The report and the plots: report.md
   - Large tables and clusters: large-tables-and-clusters.md
   - Definitions: definitions.md

@@ -1,13 +1,16 @@
 """The flags that say which table to read, shared by the commands that take one."""
 
 import sys
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import CycloptsError, Parameter
 
+from wiggleroom._cli.groups import COLUMNS, COMMON, READING, Flag
+
 if TYPE_CHECKING:
     from wiggleroom._tables.problem import Problem
+    from wiggleroom._tables.table import Format
 
 Columns = Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)]
 
@@ -18,7 +21,8 @@ def _refuse_flags(_: type, name: str | None) -> None:
         raise CycloptsError(msg=f"Unknown option: {name}. See --help.")
 
 
-FileName = Annotated[str | None, Parameter(allow_leading_hyphen=True, validator=_refuse_flags)]
+FileArgument = Parameter(allow_leading_hyphen=True, validator=_refuse_flags)
+FileName = Annotated[str | None, FileArgument]
 
 
 def _refuse_long_flags(_: type, values: tuple[str, ...]) -> None:
@@ -50,30 +54,12 @@ def _read_separator(text: str | None) -> str | None:
 
 
 @Parameter(name="*")
-@dataclass(frozen=True)
-class Inputs:
-    """A table, and the part that each column plays.
+@dataclass(frozen=True, kw_only=True)
+class FormatFlags:
+    """How a file is written.
 
     Parameters
     ----------
-    file
-        A delimited text (also compressed), Excel, ODS, ARFF or Parquet file; - for standard input.
-    target
-        The column to predict. Any column can be given by its name, or by its number from 1.
-    example
-        Use a built-in table instead of a file.
-    task
-        By default, classification for a target of text, booleans or two values.
-    drop
-        A column to leave out. Repeat it for more.
-    categorical
-        A column to read as categories, even if it holds numbers. Repeat it for more.
-    groups
-        A column, such as the patient, whose rows are held out together.
-    time
-        A column of dates or numbers. Rows are sorted by it, and models are scored on later rows.
-    weights
-        A column of row weights.
     no_header
         The first row is data. The columns are then named "column 1" and so on.
     separator
@@ -90,23 +76,74 @@ class Inputs:
         Day, month or year first, for a file that leaves it open (01/02/2024).
     """
 
-    file: FileName = None
-    _: KW_ONLY
-    target: str | None = None
-    example: Literal["diabetes", "cancer", "wine"] | None = None
-    task: Literal["regression", "classification"] | None = None
-    drop: Columns = ()
-    categorical: Columns = ()
-    groups: str | None = None
-    time: str | None = None
-    weights: str | None = None
-    no_header: Annotated[bool, Parameter(negative=(), show_default=False)] = False
-    separator: str | None = None
-    missing: GapCodes = ()
-    sheet: str | None = None
-    encoding: str | None = None
-    decimal: Literal["point", "comma"] | None = None
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    no_header: Annotated[Flag, READING] = False
+    separator: Annotated[str | None, READING] = None
+    missing: Annotated[GapCodes, READING] = ()
+    sheet: Annotated[str | None, READING] = None
+    encoding: Annotated[str | None, READING] = None
+    decimal: Annotated[Literal["point", "comma"] | None, READING] = None
+    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, READING] = None
+
+    def applied_to(self, format: "Format") -> "Format":
+        """That format, with what these flags change or add."""
+        return replace(
+            format,
+            has_header=format.has_header and not self.no_header,
+            separator=_read_separator(self.separator) or format.separator,
+            missing=(*format.missing, *self.missing),
+            sheet=format.sheet if self.sheet is None else self.sheet,
+            encoding=format.encoding if self.encoding is None else self.encoding,
+            decimal={"point": ".", "comma": ",", None: format.decimal}[self.decimal],
+            date_order=self.date_order or format.date_order,
+        )
+
+
+@dataclass(frozen=True)
+class _File:
+    """A base of its own, since only a field that comes before all others can be given without its flag.
+
+    Parameters
+    ----------
+    file
+        A delimited text (also compressed), Excel, ODS, ARFF or Parquet file; - for standard input.
+    """
+
+    file: Annotated[FileName, COMMON] = None
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Inputs(FormatFlags, _File):
+    """A table, and the part that each column plays.
+
+    Parameters
+    ----------
+    target
+        The column to predict. Any column can be given by its name, or by its number from 1.
+    example
+        Use a built-in table instead of a file.
+    task
+        By default, classification for a target of text, booleans or two values.
+    drop
+        A column to leave out. Repeat it for more.
+    categorical
+        A column to read as categories, even if it holds numbers. Repeat it for more.
+    groups
+        A column, such as the patient, whose rows are held out together.
+    time
+        A column of dates or numbers. Rows are sorted by it, and models are scored on later rows.
+    weights
+        A column of row weights.
+    """
+
+    target: Annotated[str | None, COMMON] = None
+    example: Annotated[Literal["diabetes", "cancer", "wine"] | None, COMMON] = None
+    task: Annotated[Literal["regression", "classification"] | None, COLUMNS] = None
+    drop: Annotated[Columns, COLUMNS] = ()
+    categorical: Annotated[Columns, COLUMNS] = ()
+    groups: Annotated[str | None, COLUMNS] = None
+    time: Annotated[str | None, COLUMNS] = None
+    weights: Annotated[str | None, COLUMNS] = None
 
     def load(
         self, likely_task: str | None = None, *, for_panel: bool = False, keep: tuple[str, ...] = ()
@@ -135,17 +172,7 @@ class Inputs:
 
         target = self.target
         if self.file is not None:
-            mark = {"point": ".", "comma": ",", None: None}[self.decimal]
-            format = Format(
-                sheet=self.sheet,
-                encoding=self.encoding,
-                decimal=mark,
-                date_order=self.date_order,
-                has_header=not self.no_header,
-                separator=_read_separator(self.separator),
-                missing=self.missing,
-            )
-            table = read_table(self.file, format, wanted=[target] if target else [])
+            table = read_table(self.file, self.applied_to(Format()), wanted=[target] if target else [])
         else:
             from wiggleroom._tables.examples import load_example
 

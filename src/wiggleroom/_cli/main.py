@@ -31,6 +31,7 @@ def _run(arguments: Sequence[str] | None) -> int:
 
     from wiggleroom import __version__
     from wiggleroom._cli.compare import compare
+    from wiggleroom._cli.predict import predict
     from wiggleroom._cli.subsets import subsets
     from wiggleroom._cli.vc import app as vc
     from wiggleroom._core.options import MissingExtra
@@ -40,7 +41,7 @@ def _run(arguments: Sequence[str] | None) -> int:
         help="How complex a model really is, how well it will generalize, and which one to pick.",
         version=__version__,
     )
-    for command in (compare, subsets, vc):
+    for command in (compare, predict, subsets, vc):
         app.command(command)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

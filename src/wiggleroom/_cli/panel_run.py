@@ -5,6 +5,7 @@ import sys
 import numpy as np
 from joblib import cpu_count
 
+from wiggleroom._cli.compare_flags import Options
 from wiggleroom._core.options import check_choice
 from wiggleroom._panel.panel import NAMES
 from wiggleroom._panel.standard_run import compare_standard
@@ -27,22 +28,11 @@ def model_names(models: str | None) -> list[str] | None:
     return names
 
 
-def run_panel(
-    problem: Problem,
-    names: list[str] | None,
-    *,
-    criterion: str,
-    loss: str | None,
-    test_size: float | None,
-    cv: int | None,
-    df: bool,
-    seed: int,
-    jobs: int | None,
-    time_limit: float | None,
-    for_report: bool,
-) -> Comparison:
-    """The arguments are the flags of `wiggleroom compare`."""
-    if jobs is None and problem.X.size > PARALLEL_CELLS:
+def run_panel(problem: Problem, names: list[str] | None, options: Options, *, for_report: bool) -> Comparison:
+    jobs, test_size = options.jobs, options.test_size
+    if jobs is None and options.scheduler is not None:
+        jobs = -1
+    elif jobs is None and problem.X.size > PARALLEL_CELLS:
         jobs = min(cpu_count(), MAX_DEFAULT_JOBS)
     n_rows = len(problem.y) if problem.weights is None else np.count_nonzero(problem.weights)
     if test_size is not None and round(n_rows * (1 - test_size)) < MIN_ROWS:
@@ -55,17 +45,17 @@ def run_panel(
         names=names,
         times=problem.times,
         file_rows=problem.file_rows,
-        cv=cv,
+        cv=options.cv,
         test_size=test_size,
-        loss=loss,
-        df=df,
+        loss=options.loss,
+        df=not options.no_df,
         follows_up=for_report,
         classify=problem.task == "classification",
         sample_weight=problem.weights,
         groups=problem.groups,
-        criterion=criterion,
-        random_state=seed,
+        criterion=options.criterion,
+        random_state=options.seed,
         n_jobs=jobs,
         progress=sys.stderr.isatty(),
-        time_limit=time_limit,
+        time_limit=options.time_limit,
     )

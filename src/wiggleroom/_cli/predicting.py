@@ -8,13 +8,14 @@ from wiggleroom._selection.comparison import Comparison
 from wiggleroom._selection.predictor import Predictor
 from wiggleroom._selection.threshold import Threshold
 from wiggleroom._tables.problem import Problem
+from wiggleroom._tables.schema import Schema
 from wiggleroom._tables.wording import listing, quote
 
 
-def check_interval(problem: Problem) -> None:
-    if problem.task != "regression":
+def check_interval(schema: Schema) -> None:
+    if schema.task != "regression":
         raise ValueError(
-            f"--interval is for regression, and {quote(problem.target)} holds classes. The predictions give "
+            f"--interval is for regression, and {quote(schema.target)} holds classes. The predictions give "
             "each class's probability instead."
         )
 

@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from cyclopts import Parameter
-
+from wiggleroom._cli.groups import COLUMNS, COMMON, RANKING, Flag
 from wiggleroom._cli.inputs import Columns, Inputs
 
 if TYPE_CHECKING:
@@ -18,13 +17,13 @@ _MOST_FOR_LEAST_SQUARES, _MOST_FOR_OTHERS, _MOST_FOR_WIDE = 45, 15, 20
 def subsets(
     inputs: Inputs = Inputs(),  # noqa: B008
     *,
-    criterion: Literal["bic", "aic", "aicc", "cp", "gcv", "ric", "mdl", "dic"] = "bic",
-    search: Literal["exhaustive", "forward", "backward", "stepwise"] | None = None,
-    size: int | None = None,
-    keep: Columns = (),
-    family: Literal["gaussian", "poisson"] | None = None,
-    time_limit: float | None = None,
-    json: Annotated[bool, Parameter(negative=())] = False,
+    criterion: Annotated[Literal["bic", "aic", "aicc", "cp", "gcv", "ric", "mdl", "dic"], RANKING] = "bic",
+    search: Annotated[Literal["exhaustive", "forward", "backward", "stepwise"] | None, RANKING] = None,
+    size: Annotated[int | None, RANKING] = None,
+    keep: Annotated[Columns, COLUMNS] = (),
+    family: Annotated[Literal["gaussian", "poisson"] | None, RANKING] = None,
+    time_limit: Annotated[float | None, COMMON] = None,
+    json: Annotated[Flag, COMMON] = False,
 ) -> None:
     """Find the best linear or logistic model of each size, and choose among them.
 

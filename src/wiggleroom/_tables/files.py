@@ -42,7 +42,7 @@ def read_table(
         For new rows, the columns that were learned as numbers. Any other keeps its text as it is written.
     """
     source = "standard input" if str(path) == "-" else Path(path).name
-    raw = _unpack(source, _read_bytes(source, path))
+    raw = _unpack(source, read_bytes(source, path))
     if not raw:
         raise ValueError(f"{source} is empty.")
     if numeric is None:
@@ -81,7 +81,7 @@ def _read_content(
         ) from None
 
 
-def _read_bytes(source: str, name: str | Path) -> bytes:
+def read_bytes(source: str, name: str | Path) -> bytes:
     if str(name) == "-":
         if sys.stdin is None or sys.stdin.isatty():
             raise ValueError("Nothing is piped to standard input (-). Pipe a table in, or name a file.")

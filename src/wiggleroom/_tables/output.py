@@ -11,20 +11,26 @@ from wiggleroom._core.files import real_path
 _BINARY = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".gz", ".bz2", ".xz", ".zip"}
 
 
-def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | Path | None]) -> None:
+def check_outputs(
+    outputs: Iterable[str | Path | None], inputs: Iterable[str | Path | None], *, saved: str | None = None
+) -> None:
     """Refuse a path that cannot be written, or whose writing would destroy another file of this run.
 
-    None, for a flag that was not given, is skipped in both lists.
+    None, for a flag that was not given, is skipped. `saved` is the file of --save, which may have any suffix.
     """
     sources = [name for name in inputs if name is not None]
     if sum(str(name) == "-" for name in sources) > 1:
         raise ValueError("Standard input (-) can be read only once. Give one of the tables as a file.")
     earlier: list[Path] = []
-    for name in outputs:
+    for name in [*outputs, saved]:
         if name is None:
             continue
         path = real_path(name)
         _check_writable(str(name), path)
+        if name != saved and (suffix := Path(name).suffix.lower()) in _BINARY:
+            raise ValueError(
+                f"Cannot write {name}: {suffix} files are read but not written. Predictions are .csv."
+            )
         for source in sources:
             if _is_stdin(path) if str(source) == "-" else _same(path, real_path(source)):
                 raise ValueError(f"Writing {name} would overwrite an input file. Choose another name.")
@@ -44,10 +50,6 @@ def _check_writable(name: str, path: Path) -> None:
         raise OSError(f"Cannot write {name}: it is not an ordinary file.")
     if not os.access(path.parent, os.W_OK | os.X_OK) or (path.exists() and not os.access(path, os.W_OK)):
         raise PermissionError(f"Cannot write {name}: the file or its folder is read-only.")
-    if (suffix := Path(name).suffix.lower()) in _BINARY:
-        raise ValueError(
-            f"Cannot write {name}: {suffix} files are read but not written. Predictions are .csv."
-        )
 
 
 def _same(one: Path, other: Path) -> bool:

@@ -13,7 +13,8 @@ from wiggleroom._tables.features import with_dates
 from wiggleroom._tables.files import read_table
 from wiggleroom._tables.labels import Labels
 from wiggleroom._tables.layout import unique_names
-from wiggleroom._tables.problem import Problem
+from wiggleroom._tables.parsers import Text
+from wiggleroom._tables.schema import Schema
 from wiggleroom._tables.table import Table
 from wiggleroom._tables.wording import cell_text, count, listing, quote
 
@@ -28,7 +29,7 @@ class NewRows:
     Attributes
     ----------
     X
-        The columns of `Problem.X`, less any of `Problem.optional` that the file lacks.
+        The features, less any optional ones that the file lacks.
     carried
         The file's other columns, such as an identifier, and the optional ones: to go beside the predictions.
     notes
@@ -40,27 +41,25 @@ class NewRows:
     notes: tuple[str, ...]
 
 
-def read_new_rows(path: str | Path, problem: Problem) -> NewRows:
-    """Read a file's features as those of `problem` were read."""
-    labels = [name for name, kind in problem.features.items() if kind == "categorical"]
-    needed = problem.features.keys() - problem.optional
-    table = read_table(
-        path, problem.format, needed or problem.features, numeric=problem.features.keys() - labels
-    )
-    found = _match_features(table, problem)
+def read_new_rows(path: str | Path, schema: Schema, *, needs_all: bool = False) -> NewRows:
+    """Read a file's features as in training. A fitted model `needs_all`, even the optional ones."""
+    numeric = {name for name, parser in schema.parsers.items() if not isinstance(parser, Labels | Text)}
+    needed = schema.parsers.keys() - schema.optional
+    table = read_table(path, schema.format, needed or schema.parsers, numeric=numeric)
+    found = _match_features(table, list(schema.parsers), frozenset() if needs_all else schema.optional)
     notes = list(table.notes)
-    if lacking := [name for name in problem.features if name not in found]:
+    if lacking := [name for name in schema.parsers if name not in found]:
         notes.append(f"Left {listing(lacking)} out of training too, since {table.source} has no such column.")
     reader = ColumnReader(table, notes)
     try:
-        X = pd.DataFrame({name: reader.read_like(found[name], problem.parsers[name]) for name in found})
+        X = pd.DataFrame({name: reader.read_like(found[name], schema.parsers[name]) for name in found})
     except ValueError as error:
         raise ValueError(f"{table.source}: {error}") from None
-    X = with_dates(X, problem.parsers, {name for name, kind in problem.kinds.items() if kind == "date"})
+    X = with_dates(X, schema.parsers, schema.dates)
     for name in found:
-        if not isinstance(problem.parsers[name], Labels):
+        if not isinstance(parser := schema.parsers[name], Labels):
             continue
-        if len(unseen := X[name][X[name].notna() & ~X[name].isin(problem.X[name].unique())]):
+        if len(unseen := X[name][X[name].notna() & ~X[name].isin(parser.spellings.values())]):
             notes.append(
                 f"Column {quote(name)} holds {listing(unseen.unique())} in {count(len(unseen), 'row')}, "
                 "which the model has not seen."
@@ -68,7 +67,7 @@ def read_new_rows(path: str | Path, problem: Problem) -> NewRows:
     # A row of blank cells among the others is a row of gaps, so that the predictions line up with the file.
     X = X.reindex(sorted([*X.index, *(row for row in table.empty_rows if X.index[0] < row < X.index[-1])]))
     used_up = [column for name, column in found.items() if name in needed]
-    carried = table.cells.drop(columns=[*used_up, *table.match(problem.target)], errors="ignore")
+    carried = table.cells.drop(columns=[*used_up, *table.match(schema.target)], errors="ignore")
     if blank := int(X.index[-1] - X.index[0] + 1 - len(X)):
         notes.append(f"There is no prediction for {count(blank, 'row')} without data, between the others.")
     if empty := [name for name in X if X[name].isna().all()]:
@@ -97,16 +96,16 @@ def write_predictions(
     write_whole(path, text.encode("utf-8" if text.isascii() else "utf-8-sig"))
 
 
-def _match_features(table: Table, problem: Problem) -> dict[str, str]:
+def _match_features(table: Table, names: list[str], optional: frozenset[str]) -> dict[str, str]:
     """Each feature's column in the new file."""
-    taken = set(problem.features) & set(table.names)
+    taken = set(names) & set(table.names)
     found = {
         name: [column for column in table.match(name) if column == name or column not in taken]
-        for name in problem.features
+        for name in names
     }
     missing = [name for name, columns in found.items() if len(columns) != 1]
     if len(missing) < len(found):
-        missing = [name for name in missing if name not in problem.optional]
+        missing = [name for name in missing if name not in optional]
     if missing:
         raise ValueError(
             f"{table.source} has no column {listing(missing, 'or')}, which the models need. "

@@ -15,7 +15,8 @@ from wiggleroom._tables.columns import Column, ColumnReader
 from wiggleroom._tables.features import date_notes, read_for_panel, with_dates
 from wiggleroom._tables.identifiers import subject_notes
 from wiggleroom._tables.labels import read_labels
-from wiggleroom._tables.parsers import Dates, Parser
+from wiggleroom._tables.parsers import Dates
+from wiggleroom._tables.schema import Schema
 from wiggleroom._tables.screening import screen_features
 from wiggleroom._tables.table import Format, Reading, Table
 from wiggleroom._tables.target import check_classes, choose_task, class_labels, read_target
@@ -23,7 +24,7 @@ from wiggleroom._tables.wording import count, listing, quote
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Problem:
+class Problem(Schema):
     """What a command learns from.
 
     Attributes
@@ -33,9 +34,7 @@ class Problem:
         dates and free text. Otherwise dates are elapsed days, and free text is left out.
     y
         Floats, or the user's labels.
-    task
-        ``"regression"`` or ``"classification"``.
-    target, time, groups_column, weights_column
+    time, groups_column, weights_column
         Column names. With a time, the rows are sorted by it, and ties keep the file's order.
     source
         The file's name, for display.
@@ -43,17 +42,12 @@ class Problem:
         Each column of `X`, as ``"numeric"`` or ``"categorical"``. Dates are the first, free text the second.
     kinds
         What the standard panel takes each column of `X` for. Empty if the problem is not for the panel.
-    optional
-        The features in which nearly every row has its own text. A file of new rows may lack them, and
-        they are written beside its predictions.
     groups, weights, times
         One value a row, or None. Rows of equal time belong in one fold.
     file_rows
         Each row's number from 1, not counting titles, the header or blank rows, which vary among exports.
     notes
         What was assumed, left out or suspected, in plain sentences.
-    parsers, format
-        How each feature and the file were read, so that new rows are read alike.
     reading, date_orders
         How pandas would read the file, and the order found in each column of dates, the time among them.
     keep
@@ -62,8 +56,6 @@ class Problem:
 
     X: pd.DataFrame
     y: NDArray[Any]
-    task: str
-    target: str
     source: str
     features: dict[str, str]
     groups: Ints | None
@@ -72,12 +64,9 @@ class Problem:
     times: Floats | None
     file_rows: Ints
     notes: tuple[str, ...]
-    parsers: dict[str, Parser]
-    format: Format
     groups_column: str | None = None
     weights_column: str | None = None
     kinds: dict[str, Kind] = field(default_factory=dict)
-    optional: frozenset[str] = frozenset()
     reading: Reading | None = None
     date_orders: dict[str, str | None] = field(default_factory=dict)
     keep: tuple[str, ...] = ()
@@ -182,6 +171,7 @@ def make_problem(
         groups_column=roles.get("--groups"),
         weights_column=roles.get("--weights"),
         kinds={name: kinds[name] for name in kept if name in kinds},
+        dates=frozenset(dates if for_panel else ()),
         optional=frozenset(
             name for name in texts if is_nearly_unique(read_labels(table.cells[name].loc[rows], [])[0])
         ),

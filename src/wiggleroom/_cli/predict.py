@@ -1,0 +1,58 @@
+"""`wiggleroom predict`: a saved model's predictions for new rows."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from wiggleroom._cli.compare_flags import check_share
+from wiggleroom._cli.groups import COMMON
+from wiggleroom._cli.inputs import FileArgument, FormatFlags
+
+
+def predict(
+    saved_file: Annotated[str, FileArgument, COMMON],
+    new_file: Annotated[str, FileArgument, COMMON],
+    /,
+    *,
+    output: Annotated[str, COMMON],
+    interval: Annotated[float | None, COMMON] = None,
+    reading: FormatFlags = FormatFlags(),  # noqa: B008
+) -> None:
+    """Predict new rows with a model that `wiggleroom compare --save` saved.
+
+    The new file is read as the training file was. Give a flag for reading only where it differs.
+
+    Parameters
+    ----------
+    saved_file
+        The file of --save.
+    new_file
+        The rows to predict, in any format that compare reads; - for standard input.
+    output
+        The CSV file to write the predictions to.
+    interval
+        For regression: add the columns lower and upper, to hold this share of new rows, such as 0.9.
+    """
+    check_share("--interval", interval, like=0.9)
+
+    from wiggleroom._cli.predicting import check_interval
+    from wiggleroom._parallel.progress import announce
+    from wiggleroom._report.console import print_notes, print_prose
+    from wiggleroom._tables.output import check_outputs
+    from wiggleroom._tables.predictions import read_new_rows, write_predictions
+    from wiggleroom._tables.wording import count, quote
+
+    check_outputs([output], [saved_file, new_file])
+    with announce("Opening the model"):
+        from wiggleroom._saved.archive import load
+
+        description, predictor = load(saved_file)
+    schema = replace(description.schema, format=reading.applied_to(description.schema.format))
+    if interval is not None:
+        check_interval(schema)
+    with announce("Reading the new rows"):
+        new_rows = read_new_rows(new_file, schema, needs_all=True)
+    print_notes(dict.fromkeys(new_rows.notes))
+    with announce("Predicting"):
+        write_predictions(output, new_rows, predictor, interval)
+    rows = count(len(new_rows.X), "row")
+    print_prose(f"Predicted {quote(schema.target)} for {rows} with {description.model_name}, in {output}.")
