@@ -134,7 +134,7 @@ def _learning(curve: LearningCurve | Exception, n_rows: int) -> Section:
     elif gain > 2 * spread and gain >= SMALL_GAIN * error:
         answer = "Yes."
     else:
-        answer = "Perhaps."
+        answer = "Perhaps." if gain > spread else "It is hard to say."
     forecast = (
         f"With twice the rows ({2 * n_rows:,}), expect the winner's {loss_title(curve.loss)} to fall by "
         f"{gain / error:.1%} ± {spread / error:.1%}."

@@ -93,7 +93,7 @@ def _curve(candidate: Candidate, winner: Tuned, setup: Setup, loss: BaseLoss) ->
         candidate, setup, loss, [*sizes, n], n_draws=1, max_folds=max_folds, whole=whole
     )
     if curve._laws is None:
-        raise ValueError("The winner could not be scored on half of these rows.")
+        raise ValueError("Half of these rows are too few to fit and score the winner on.")
     return curve
 
 
