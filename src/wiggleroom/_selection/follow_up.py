@@ -87,8 +87,12 @@ def _curve(candidate: Candidate, winner: Tuned, setup: Setup, loss: BaseLoss) ->
         )
         n_fitted, max_folds = typical_size(folds, n), len(folds)
         top = round(n_fitted)
-    sizes = [top >> halvings for halvings in range(N_HALVINGS, 0, -1) if top >> halvings >= MIN_ROWS]
-    whole = Point(matrix=matrix, training_error=winner.training_error, n_fitted=n_fitted)
+    is_out_of_bag = evaluation.method == "oob"
+    n_halvings = N_HALVINGS - 1 if is_out_of_bag else N_HALVINGS  # Then each takes fits that cover all rows.
+    sizes = [top >> halvings for halvings in range(n_halvings, 0, -1) if top >> halvings >= MIN_ROWS]
+    whole = Point(
+        matrix=matrix, training_error=winner.training_error, n_fitted=n_fitted, is_out_of_bag=is_out_of_bag
+    )
     curve = yield from trace_curve(
         candidate, setup, loss, [*sizes, n], n_draws=1, max_folds=max_folds, whole=whole
     )
