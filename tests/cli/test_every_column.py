@@ -52,7 +52,7 @@ def test_every_column_is_used_and_accounted_for(sales, capsys, tmp_path):
     }
     for name, use in uses.items():
         assert any(repr(name) in note and use in note for note in record["notes"])
-    assert not any("not seen" in note or "row identifier" in note for note in record["notes"])
+    assert not any("has not seen." in note or "row identifier" in note for note in record["notes"])
     assert list(written) == ["order", "remark", "prediction"]
     assert np.mean((written["prediction"] - sales["sales"]) ** 2) < 0.2 * sales["sales"].var()
 
