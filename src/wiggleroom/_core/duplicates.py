@@ -14,7 +14,7 @@ FIRST_LOOK = 8  # Rows that differ in this many columns need no second look.
 
 
 def duplicate_diagnostics(data: Dataset) -> tuple[Diagnostic, ...]:
-    """A doubt where many rows repeat another in X and y, more often than coarse columns would by chance."""
+    """A diagnostic if many rows repeat another in X and y, more often than coarse columns explain."""
     if data.groups is not None or not count_columns(data.X):
         return ()
     enough = max(2, MIN_SHARE * data.n)

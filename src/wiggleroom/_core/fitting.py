@@ -192,7 +192,7 @@ def without_routing(needed: bool) -> AbstractContextManager[None]:
 
 
 def fit_in_place(model: Model, data: Dataset, **options: Any) -> tuple[Diagnostic, ...]:
-    """Fit `model`, which must be a copy of ours, and give the doubts that its solver raised."""
+    """Fit `model`, which must be a copy of ours, and return the diagnostics that its solver raised."""
     arguments, by_step_name = fit_arguments(model, data.weight, data.groups)
     with solver_diagnostics() as diagnostics, without_routing(by_step_name):
         # Centering y in place is an easy slip.

@@ -100,7 +100,7 @@ class SubsetModel(BaseEstimator):
         self.selected_ = list(self.criteria_["features"])
         self.path_ = pd.DataFrame([_describe(model, fits, labels) for model in selection.path])
         self.optimal_ = self.search == "exhaustive" and not selection.timed_out
-        self.diagnostics_ = tuple(_doubts(selection, fitted, fits, by_criterion=size is None))
+        self.diagnostics_ = tuple(_diagnose(selection, fitted, fits, by_criterion=size is None))
         return self
 
     def _fits(self, columns: Floats, widths: Ints, data: Dataset) -> Fits:
@@ -268,10 +268,10 @@ def _describe(model: Subset, fits: Fits, labels: list[Any]) -> dict[str, Any]:
     }
 
 
-def _doubts(
+def _diagnose(
     selection: Selection, fitted: Coefficients, fits: Fits, *, by_criterion: bool
 ) -> Iterator[Diagnostic]:
-    if fitted.separated:  # First, since a path passes on only one doubt.
+    if fitted.separated:  # First, since a path passes on only one diagnostic.
         yield Diagnostic(
             "separation",
             "The chosen columns predict some rows perfectly, so the likelihood has no maximum: the "

@@ -102,7 +102,7 @@ class Path(ABC):
         return None
 
     def diagnostics(self) -> dict[int, Diagnostic]:
-        """Doubts about the fits themselves, by position. ``"separation"`` withholds the likelihood."""
+        """Diagnostics on the fits themselves, by position. ``"separation"`` withholds the likelihood."""
         return {}
 
     def estimator(self, index: int) -> Model | None:

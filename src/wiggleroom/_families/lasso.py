@@ -119,8 +119,8 @@ class LassoPath(Path):
 
     def diagnostics(self) -> dict[int, Diagnostic]:
         self._solver.finish()
-        doubtful = np.flatnonzero(np.isin(self._places, self._solver.unconverged))
-        return dict.fromkeys(doubtful.tolist(), STOPPED_EARLY)
+        unconverged = np.flatnonzero(np.isin(self._places, self._solver.unconverged))
+        return dict.fromkeys(unconverged.tolist(), STOPPED_EARLY)
 
     def held_out(self) -> HeldOut:
         """The first penalty past the guard still gets its values. Weaker ones are not solved, and get NaN."""

@@ -74,7 +74,7 @@ def akaike_weights(values: Floats, criterion: str) -> tuple[Floats, Floats]:
 
 
 def grid_edge_diagnostics(settings: Sequence[Setting], best: int) -> tuple[Diagnostic, ...]:
-    """A doubt if the best setting has the smallest or largest of three or more values of a parameter."""
+    """A diagnostic if the best setting has the smallest or largest of three or more values of a parameter."""
     edges = []
     for name, value in settings[best].items():
         tried = {

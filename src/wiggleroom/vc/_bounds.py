@@ -14,7 +14,7 @@ _METHODS = ("hypergeometric", "vapnik", "relative", "regression", "cherkassky")
 _CONSTANTS = {"relative": (4.0, 2.0), "regression": (1.0, 1.0)}
 _MAX_ROWS = 10**12  # Past it, differences of log-factorials lose the digits that the default method needs.
 
-_DOUBTS = {
+_WHY_UNPROVEN = {
     "vapnik": "Vapnik's theorem adds 1/n to this formula, and here no proven bound was found below it.",
     "relative": "The theorem needs a1 >= 4 and a2 >= 2. With a1 = a2 = 1 it is false for some classes.",
     "regression": "This factor rests on an assumption about the tails of the loss, so it is a heuristic.",
@@ -89,7 +89,7 @@ def bound(
         proven = n <= _MAX_ROWS and value >= _tail_inversion(error, n, h, delta)
     else:
         value, proven = _tail_inversion(error, n, h, delta), True
-    diagnostics = () if proven else (Diagnostic("unproven", _DOUBTS[method]),)
+    diagnostics = () if proven else (Diagnostic("unproven", _WHY_UNPROVEN[method]),)
     return Bound(value=value, proven=proven, method=method, delta=delta, diagnostics=diagnostics)
 
 
