@@ -48,6 +48,11 @@ def test_a_stopped_row_has_its_own_rows_and_changes_no_other():
     assert comparison.selected_error.value == without.selected_error.value
 
 
+def test_the_verdict_says_why_a_lone_finisher_has_no_blend():
+    comparison = wr.compare({name: MODELS[name] for name in ("line", "tree")}, X, Y, df=False)
+    assert comparison.blend is None and "Blending gains nothing" in repr(comparison)
+
+
 @pytest.mark.parametrize("options", [{"cv": 10}, {"method": "kfold"}])
 def test_nothing_stops_given_cv_or_method(options):
     comparison = wr.compare(MODELS, X, Y, df=False, **options)

@@ -51,6 +51,20 @@ def test_a_race_leaves_out_folds_and_changes_no_score():
     np.testing.assert_allclose(raced.held_out_predictions_, full.held_out_predictions_)
 
 
+def test_a_callable_refit_sees_every_setting_on_every_fold():
+    def smallest_near_the_best(results):
+        near = np.flatnonzero(results["mean_test_score"] > results["mean_test_score"].max() - 0.3)
+        return near[results["param_max_depth"][near].argmin()]
+
+    options = {"n_iter": 6, "cv": FOLDS, "refit": smallest_near_the_best, "random_state": 0}
+    ours, theirs = (
+        search(DecisionTreeRegressor(random_state=0), TREES, **options).fit(X, Y)
+        for search in (wr.RandomizedSearch, RandomizedSearchCV)
+    )
+    np.testing.assert_allclose(splits(ours), splits(theirs))
+    assert ours.best_params_ == theirs.best_params_ and ours.selected_error_.standard_error > 0
+
+
 def test_auc_is_raced_on_blocks_of_rows():
     rows, labels = make_classification(1000, 6, n_informative=4, random_state=0)
     search = wr.GridSearch(SVC(), {"gamma": [1e-6, 0.1, 300]}, scoring="roc_auc", race=True).fit(rows, labels)

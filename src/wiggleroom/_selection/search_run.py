@@ -168,7 +168,8 @@ class SearchRun:
         """Only where one scorer's best is what is wanted, since no other is kept in the race."""
         search, names = self._search, name_scorers(self._search.scoring)
         has_one_aim = len(names) == 1 or (isinstance(search.refit, str) and search.refit in names)
-        return bool(search.race) and has_one_aim and not search.one_standard_error
+        picks_the_best = not (search.one_standard_error or callable(search.refit))
+        return bool(search.race) and has_one_aim and picks_the_best
 
     @cached_property
     def _kind(self) -> str | None:

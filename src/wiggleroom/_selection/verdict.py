@@ -126,7 +126,9 @@ def _heavy_tails(comparison: "Comparison") -> str:
 
 def _blend(comparison: "Comparison") -> str:
     if (blend := comparison.blend) is None:
-        return ""
+        others = comparison.table["diagnostics"].iloc[1:]
+        stopped = [any(each.code == "stopped" for each in row) for row in others]
+        return "Blending gains nothing, since the other models stopped." if stopped and all(stopped) else ""
     single = (
         comparison.table["error"].min()
         if comparison.selected_error is None
