@@ -224,3 +224,14 @@ def test_two_refits_of_a_large_table_have_an_honest_standard_error(classify):
         np.std([each.value for each in found]),
     )
     assert 0.9 * spread < reported < 2 * spread
+
+
+def test_two_draws_on_a_large_table_give_an_interval_as_narrow_as_their_standard_error():
+    class Unknown(KNeighborsRegressor):
+        pass
+
+    X, y = np.random.default_rng(0).normal(size=(2, 8000))
+    df = wr.degrees_of_freedom(Unknown(2), X[:, None], y)
+    low, high = df.interval()
+    assert df.n_fits == 2 and low < 4000 < high
+    assert high - low == pytest.approx(2 * 1.96 * df.standard_error, rel=0.01)

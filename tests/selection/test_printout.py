@@ -4,6 +4,7 @@ from sklearn.decomposition import PCA
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression, QuantileRegressor, Ridge
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVR
 from support import codes, regression_data
 
 import wiggleroom as wr
@@ -44,3 +45,9 @@ def test_the_verdict_on_a_quantile_gives_its_coverage_and_no_rmse():
     )
     share, text = np.mean(comparison.held_out_predictions["line"] >= Y), " ".join(repr(comparison).split())
     assert f"{share:.1%} lie at or below its prediction. The aim is 90%." in text and "RMSE" not in text
+
+
+def test_the_verdict_says_that_time_ran_out_and_counts_only_the_settings_that_were_scored():
+    models = {"ridge": (Ridge(), {"alpha": [1, 2]}), "svr": (SVR(), {"C": [1, 2, 3]})}
+    text = " ".join(repr(wr.compare(models, X, Y, df=False, time_limit=0)).split())
+    assert "Time ran out on 1 of the 2 models" in text and "among 2 settings" in text

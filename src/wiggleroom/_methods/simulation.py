@@ -186,6 +186,7 @@ def _finish(value: float, error: float, method: str, n_fits: int, state: _Draws)
     if error > 2 * max(RELATIVE_ERROR * abs(value), ABSOLUTE_ERROR):
         message = f"After {n_fits} refits the simulation is still rough: {value:.3g} ± {error:.2g}."
         diagnostics.append(Diagnostic("imprecise", f"{message} In Python, raise n_resamples."))
+    n_units = state.count - 1 if state.count > 2 else np.inf  # Two draws take their error from many rows.
     return Estimate(
         value=value,
         standard_error=number_or_none(error),
@@ -193,5 +194,5 @@ def _finish(value: float, error: float, method: str, n_fits: int, state: _Draws)
         exact=False,
         n_fits=n_fits,
         diagnostics=tuple(diagnostics),
-        _uncertainty=Uncertainty(spread=error, n_units=state.count - 1) if np.isfinite(error) else None,
+        _uncertainty=Uncertainty(spread=error, n_units=n_units) if np.isfinite(error) else None,
     )

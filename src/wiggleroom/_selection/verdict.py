@@ -27,6 +27,7 @@ def verdict(comparison: "Comparison", threshold: Threshold | None = None) -> lis
     sentences = [
         _winner(comparison),
         _ties(comparison),
+        _unfinished(comparison),
         _expectation(comparison),
         _familiar(comparison),
         _heavy_tails(comparison),
@@ -55,6 +56,8 @@ def _ties(comparison: "Comparison") -> str:
             return "It is ahead of the others, but on too few groups or folds to be sure."
         if comparison.criterion != "error":
             return "No other model comes close enough by that criterion to count as tied."
+        if _count_unfinished(comparison):
+            return "It is clearly ahead of the others that were finished."
         return "It is clearly ahead of the others, so no simpler model is as good."
     sentence = f"The data cannot tell it from {_listed(others)}."
     if comparison.simplest == comparison.best:
@@ -68,6 +71,17 @@ def _ties(comparison: "Comparison") -> str:
     return sentence
 
 
+def _unfinished(comparison: "Comparison") -> str:
+    if not (count := _count_unfinished(comparison)):
+        return ""
+    return f"Time ran out on {count} of the {len(comparison.table)} models, which may hide a better one."
+
+
+def _count_unfinished(comparison: "Comparison") -> int:
+    absent = comparison.table["diagnostics"][comparison.table["error"].isna()]
+    return sum(any(each.code == "time-limit" for each in row) for row in absent)
+
+
 def _expectation(comparison: "Comparison") -> str:
     measure, row = _measure(comparison), comparison.table.iloc[0]
     if row["method"] == "training":
@@ -76,7 +90,7 @@ def _expectation(comparison: "Comparison") -> str:
     if comparison.selected_error is None:
         error = _value(comparison, row["error"], row["error_se"])
         return f"Its estimated {measure} is {error}, not corrected for the pick."
-    among = len(comparison.settings)
+    among = comparison.settings["name"].isin(list(comparison.models)).sum()
     allowing = f", allowing for having picked it among {among} settings" if among > 1 else ""
     return (
         f"On new rows, expect its {measure} to be {_ranged(comparison, comparison.selected_error)}{allowing}."
