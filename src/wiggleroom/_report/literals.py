@@ -178,9 +178,9 @@ class Printer:
         name = getattr(thing, "__name__", "")
         if not name.isidentifier() or inspect.ismethod(thing):
             return self._gap("A lambda" if name == "<lambda>" else "A method")
-        parts = (getattr(thing, "__module__", None) or "scipy.special").split(
-            "."
-        )  # SciPy's ufuncs name none.
+        # SciPy's ufuncs name no module, and neither do NumPy's before 2.2.
+        unnamed = "numpy" if getattr(np, name, None) is thing else "scipy.special"
+        parts = (getattr(thing, "__module__", None) or unnamed).split(".")
         paths = (".".join(parts[: size + 1]) for size in range(len(parts)))
         home = next(
             (path for path in paths if getattr(sys.modules.get(path), name, None) is thing), "__main__"
