@@ -171,3 +171,15 @@ def test_a_threshold_reaches_the_code_and_the_confusion_matrix(tmp_path, code_in
     assert written.query("prediction != 'good'")["probability_good"].max() > 0.5
     (_, _), (missed, found) = counts_in(sections["outcomes"])
     assert found > 2 * missed and "<svg" in sections["learning"]
+
+
+@pytest.mark.parametrize("n_levels", [1, 2, 3])
+def test_rows_that_are_predicted_alike_share_a_bin_though_each_was_left_out(n_levels):
+    rng = np.random.default_rng(n_levels)
+    levels = rng.integers(n_levels, size=400)
+    y = pd.Series(2 * levels + rng.normal(size=400))
+    by_level = y.groupby(levels)
+    left_out = (by_level.transform("sum") - y) / (by_level.transform("size") - 1)
+    bins = binned_outcomes(left_out.to_numpy(), check_data(levels[:, None], y, classify=False), None)
+    np.testing.assert_allclose(bins["outcome"], by_level.mean())
+    np.testing.assert_allclose(bins["prediction"], by_level.mean())

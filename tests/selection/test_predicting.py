@@ -54,6 +54,27 @@ def test_intervals_cover_new_rows_at_small_and_large_predictions(blend):
     assert covered.groupby(pd.qcut(X["size"], 4), observed=True).mean().between(0.85, 0.95).all()
 
 
+@pytest.mark.parametrize("n_levels", [1, 2, 3, 5])
+def test_intervals_cover_where_many_rows_are_predicted_alike(n_levels):
+    """Within a level, a left-out row's prediction falls exactly as its y rises."""
+    rng = np.random.default_rng(n_levels)
+    levels = rng.integers(n_levels, size=8000)
+    X, y = np.eye(n_levels)[levels], 2 * levels + (1 + levels) * rng.normal(size=8000)
+    model = LinearRegression() if n_levels > 1 else DummyRegressor()
+    limits = wr.compare({"means": model}, X[:2000], y[:2000], df=False).predict_interval(X[2000:])
+    covered = pd.Series(y[2000:]).between(limits["lower"], limits["upper"])
+    assert 0.88 < covered.mean() < 0.92
+    assert covered.groupby(levels[2000:]).mean().min() > 0.83
+
+
+def test_intervals_of_a_mean_cover_new_groups():
+    rng = np.random.default_rng(0)
+    groups = np.arange(1000) % 10
+    X, y = np.zeros((1000, 1)), np.linspace(-3, 3, 10)[groups] + 0.2 * rng.normal(size=1000)
+    limits = wr.compare({"mean": DummyRegressor()}, X, y, groups=groups, df=False).predict_interval(X)
+    assert pd.Series(y).between(limits["lower"], limits["upper"]).mean() > 0.88
+
+
 def test_on_few_rows_it_is_the_plain_conformal_quantile_of_real_refits():
     X, y = amounts(19)
     y = y.to_numpy() - 100

@@ -1,6 +1,7 @@
 """The winner's held-out predictions beside the outcomes, summed up so that no single row shows."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from wiggleroom._methods.calibration import NoLine, calibration_of
 
 MAX_BINS = 10
 USUAL_BIN_ROWS, MIN_BIN_ROWS = 10, 5
+CLUMP_GAP = 0.8  # Of the range of the predictions within half a bin of a cut.
 MAX_CLASSES = 10  # In a confusion matrix.
 
 
@@ -41,7 +43,7 @@ def binned_outcomes(outputs: Floats, data: Dataset, quantile: float | None) -> p
     else:
         predictions, outcomes = outputs.max(axis=1), data.target == outputs.argmax(axis=1)
     summaries = []
-    for rows in _bins(predictions):
+    for rows in _merged(_bins(predictions), predictions, outcomes):
         matrix = LossMatrix.of_rows(outcomes[None, rows].astype(float), data, rows)
         outcome, spread = matrix.means[0], matrix.standard_errors[0]
         if quantile is not None:
@@ -57,16 +59,39 @@ def rarer_class(data: Dataset) -> int:
 
 
 def _bins(predictions: Floats) -> list[Ints]:
-    """The rows of each bin, lowest first. Equal predictions stay together, and a small bin joins the next."""
+    """The rows of each bin, lowest first. Equal predictions stay together, and a small bin joins the next.
+
+    Where the predictions about a cut fall into two clumps, it moves to the gap between them.
+    """
+    if len(predictions) < MIN_BIN_ROWS:
+        return []
     order = np.argsort(predictions, kind="stable")
     ascending, n = predictions[order], len(order)
     count = int(np.clip(n // USUAL_BIN_ROWS, 2, MAX_BINS))
     cuts = [0]
-    for edge in ascending[np.arange(1, count) * n // count - 1]:
-        cut = int(np.searchsorted(ascending, edge, side="right"))
+    for place in np.arange(1, count) * n // count - 1:
+        start = max(place - n // count // 2, 0)
+        gaps = np.diff(ascending[start : start + n // count + 2])
+        edge = start + gaps.argmax() if gaps.max() > CLUMP_GAP * gaps.sum() else place
+        cut = int(np.searchsorted(ascending, ascending[edge], side="right"))
         if min(cut - cuts[-1], n - cut) >= MIN_BIN_ROWS:
             cuts.append(cut)
-    return np.split(order, cuts[1:]) if n >= MIN_BIN_ROWS else []
+    return np.split(order, cuts[1:])
+
+
+def _merged(bins: list[Ints], predictions: Floats, outcomes: Floats) -> list[Ints]:
+    """The bins, with neighbors joined if they differ only because each row was held out.
+
+    Among m rows that a model predicts alike, outcomes fall m - 1 times as fast as held-out predictions rise.
+    """
+    merged = bins[:1]
+    for below, above in pairwise(bins):
+        rise = predictions[above].mean() - predictions[below].mean()
+        if outcomes[below].mean() - outcomes[above].mean() > rise * (len(below) + len(above)) / 2:
+            merged[-1] = np.concatenate([merged[-1], above])
+        else:
+            merged.append(above)
+    return merged
 
 
 def calibration_slope(outputs: Floats, data: Dataset) -> Estimate | None:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from wiggleroom._methods.uncertainty import effective_count
 MAX_SCORES = 1000  # More are thinned out, upward.
 MIN_ROWS_TO_SCALE = 30
 MAX_KNOTS = 12
+MIN_GAP = 10  # Between knots, as a multiple of how far holding a row out may move its prediction.
 # In mean errors: the least that is expected anywhere, and the most that one row counts for in the scales.
 MIN_SCALE, MAX_SIZE = 0.1, 20.0
 
@@ -40,7 +42,7 @@ class IntervalRule:
     def fit(cls, held_out: Floats, y: Floats, weight: Floats) -> "IntervalRule":
         """From each row's held-out prediction."""
         errors, n = np.abs(y - held_out), effective_count(weight)
-        knots, scales, left_out = _fit_scales(held_out, errors, weight, n)
+        knots, scales, left_out = _fit_scales(_place_knots(held_out, y, n), held_out, errors, weight, n)
         scores = errors / left_out
         order = np.argsort(scores)
         shares = np.cumsum(weight[order]) / weight.sum() * n / (n + 1)  # The new row is one more.
@@ -68,13 +70,32 @@ class IntervalRule:
         return np.maximum(predictions - reach, np.minimum(self.lowest, predictions)), predictions + reach
 
 
-def _fit_scales(held_out: Floats, errors: Floats, weight: Floats, n: float) -> tuple[Floats, Floats, Floats]:
+def _place_knots(held_out: Floats, y: Floats, n: float) -> Floats:
+    """Quantiles of the predictions, less those that differ only because rows were held out.
+
+    Holding a row out moves its prediction away from its y. Among rows that the model predicts alike, the
+    held-out prediction thus gives the error away, which a new row's prediction does not.
+    """
+    count = int(np.clip(math.sqrt(n) / 4, 2, MAX_KNOTS))
+    knots = np.unique(np.quantile(held_out, np.linspace(0.02, 0.98, count)))
+    centered = held_out - held_out.mean()
+    if centered @ (y - y.mean()) < -centered @ centered:  # As when whole groups are held out of a mean.
+        return knots[:1]
+    errors, kept = np.abs(y - held_out), [knots[0]]
+    for low, high in pairwise(knots):
+        between = errors[(low <= held_out) & (held_out <= high)]
+        if between.size and high - low > MIN_GAP * between.mean() * (count - 1) / n:
+            kept.append(high)
+    return np.array(kept)
+
+
+def _fit_scales(
+    knots: Floats, held_out: Floats, errors: Floats, weight: Floats, n: float
+) -> tuple[Floats, Floats, Floats]:
     """The knots, the relative size of the errors at each, and for each row that size as fitted without it.
 
     The least-squares fit is shrunk toward the mean by half as much of it as chance would explain.
     """
-    count = int(np.clip(math.sqrt(n) / 4, 2, MAX_KNOTS))
-    knots = np.unique(np.quantile(held_out, np.linspace(0.02, 0.98, count)))
     if n < MIN_ROWS_TO_SCALE or len(knots) < 2 or np.ptp(errors) == 0:
         return knots[:1], np.ones(1), np.ones(len(errors))
     sizes = np.minimum(errors / np.average(errors, weights=weight), MAX_SIZE)
