@@ -11,11 +11,12 @@ from scipy.special import expit
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
-from sklearn.metrics import f1_score
-from sklearn.model_selection import TimeSeriesSplit
+from sklearn.metrics import confusion_matrix, f1_score
+from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 import wiggleroom as wr
+from wiggleroom._report.winner import winner_sections
 from wiggleroom._selection.conformal import IntervalRule
 
 
@@ -185,6 +186,19 @@ def test_the_verdict_says_when_a_class_is_almost_never_predicted():
     assert "gives probabilities" in text_of(wr.compare({"ridge": RidgeClassifier()}, X, y, df=False))
     assert "against the rest" in text_of(logistic(X, np.where(X["noise"] > 0.5, "paid", y)))
     assert "almost never" not in text_of(logistic(*loans(400, signal=4)))
+
+
+def test_a_model_with_its_own_threshold_is_judged_by_what_it_predicts():
+    X, y = loans(400)
+    plain = logistic(X, y)
+    assert "almost never" in text_of(plain)
+    model = plain.tune_threshold("bad", miss_cost=5).model
+    comparison = wr.compare({"cut": model}, X, y, cv=KFold(2), df=False)
+    assert "almost never" not in text_of(comparison)
+    expected = confusion_matrix(y, cross_val_predict(model, X, y, cv=KFold(2)))
+    assert expected[0, 0] > 0
+    shown = winner_sections(comparison, None, None)["outcomes"]["confusion"]
+    np.testing.assert_array_equal(shown.counts, expected)
 
 
 def test_refusals_name_the_cause():

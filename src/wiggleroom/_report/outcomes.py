@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from wiggleroom._core.data import Dataset
 from wiggleroom._core.loss_matrix import LossMatrix
@@ -70,7 +68,7 @@ def _bins(predictions: Floats) -> list[Ints]:
     count = int(np.clip(n // USUAL_BIN_ROWS, 2, MAX_BINS))
     cuts = [0]
     for place in np.arange(1, count) * n // count - 1:
-        start = max(place - n // count // 2, 0)
+        start = max(int(place) - n // count // 2, 0)
         gaps = np.diff(ascending[start : start + n // count + 2])
         edge = start + gaps.argmax() if gaps.max() > CLUMP_GAP * gaps.sum() else place
         cut = int(np.searchsorted(ascending, ascending[edge], side="right"))
@@ -104,10 +102,9 @@ def calibration_slope(outputs: Floats, data: Dataset) -> Estimate | None:
     return None if any(each.code == "weak-signal" for each in slope.diagnostics) else slope
 
 
-def confusion(outputs: NDArray[Any], data: Dataset) -> Confusion:
-    """From probabilities or labels. Weights are scaled to a mean of 1."""
+def confusion(predicted: Ints, data: Dataset) -> Confusion:
+    """From the codes of the predicted classes. Weights are scaled to a mean of 1."""
     assert data.classes is not None
-    predicted = outputs.argmax(axis=1) if outputs.ndim == 2 else pd.Index(data.classes).get_indexer(outputs)
     weight, shown = data.weight_or_ones / data.weight_or_ones.mean(), np.arange(data.n_classes)
     if data.n_classes > MAX_CLASSES:
         sizes = np.bincount(data.target, weight, data.n_classes)

@@ -70,7 +70,7 @@ def _outcomes(comparison: Comparison, target: str | None, threshold: Threshold |
         "n_rows": data.n,
         "is_weighted": data.weight is not None,
         "quantile": quantile,
-        "confusion": confusion(outputs, data) if data.n_classes else None,
+        "confusion": None if rows.predicted_classes is None else confusion(rows.predicted_classes, data),
         "chart": None,
         "slope": "",
     }

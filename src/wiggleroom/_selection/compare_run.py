@@ -84,7 +84,7 @@ def compare_in(
     order = np.arange(len(table), dtype=float)
     held_out = {each.name: each.held_out for each in ranked if each.held_out is not None}
     branch = next(each for each in candidates if each.name == winner.name).branch_of(winner.best)
-    rows = HeldOutRows.of(winner.evaluation, setup)
+    rows = HeldOutRows.of(winner, setup)
     terms = replace(setup, deadline=None).run(familiar_terms(finished, setup))
     n_fits = sum(each.evaluation.n_fits for each in ranked)
     selected = selected_error(finished, chosen, setup, n_fits) if setup.criterion == "error" else None

@@ -7,8 +7,8 @@ import numpy as np
 from wiggleroom._core.data import Dataset
 from wiggleroom._core.splits import is_ordered
 from wiggleroom._core.types import Ints
-from wiggleroom._engine.evaluation import Evaluation
 from wiggleroom._engine.setup import Setup
+from wiggleroom._selection.tune import Tuned
 
 N_PARTS = 5
 
@@ -26,14 +26,18 @@ class HeldOutRows:
         Groups stay whole.
     is_ordered
         Whether the parts are periods of time, so that only earlier ones may tune for a later one.
+    predicted_classes
+        Coded as `data.target` is; None for regression. With a threshold, they may not be the likeliest.
     """
 
     data: Dataset
     parts: Ints
     is_ordered: bool
+    predicted_classes: Ints | None
 
     @classmethod
-    def of(cls, evaluation: Evaluation, setup: Setup) -> "HeldOutRows | None":
+    def of(cls, winner: Tuned, setup: Setup) -> "HeldOutRows | None":
+        evaluation = winner.evaluation
         if evaluation.predicted is None:
             return None
         whole, rows = setup.data, np.flatnonzero(evaluation.predicted)
@@ -52,12 +56,14 @@ class HeldOutRows:
             parts = np.zeros(whole.n, dtype=np.intp)
             for number, fold in enumerate(sorted(folds, key=lambda fold: fold.test.min())):
                 parts[fold.test] = number
-            return cls(data=data, parts=parts[rows], is_ordered=ordered)
-        if ordered:
-            return cls(data=data, parts=np.arange(data.n) * N_PARTS // data.n, is_ordered=True)
-        units = np.arange(data.n) if data.groups is None else np.unique(data.groups, return_inverse=True)[1]
-        parts = np.random.default_rng([setup.seed, 4]).permutation(units.max() + 1)[units] % N_PARTS
-        return cls(data=data, parts=parts, is_ordered=False)
+            parts = parts[rows]
+        elif ordered:
+            parts = np.arange(data.n) * N_PARTS // data.n
+        else:
+            units = np.unique(data.rows if data.groups is None else data.groups, return_inverse=True)[1]
+            parts = np.random.default_rng([setup.seed, 4]).permutation(units.max() + 1)[units] % N_PARTS
+        classes = None if winner.held_out_classes is None else winner.held_out_classes[rows]
+        return cls(data=data, parts=parts, is_ordered=ordered, predicted_classes=classes)
 
     def splits(self) -> list[tuple[Ints, Ints]]:
         """For each part, the rows that may tune for it, and its own. The first period has none to tune on."""

@@ -46,6 +46,8 @@ class Tuned:
         What it is ranked by.
     held_out
         Its held-out predictions, by input row.
+    held_out_classes
+        For each of the setup's rows that was held out, the code of the class that `predict` gave.
     fit_diagnostics
         Those of `diagnostics` that concern its error or its fit.
     """
@@ -60,6 +62,7 @@ class Tuned:
     error: Estimate
     training_error: float
     held_out: NDArray[Any] | None
+    held_out_classes: Ints | None
     df: Estimate | None
     criteria: Criteria | None
     fit_diagnostics: tuple[Diagnostic, ...]
@@ -113,7 +116,9 @@ def tune(candidate: Candidate, setup: Setup, scoring: Plan[Evaluation], depth: D
     if np.isnan(evaluation.errors[best]):  # The criterion chose a setting that is past a shortcut's guard.
         errors = yield from score_settings(candidate, replace(setup, method="kfold"), errors.losses)
         evaluation = _with_criterion(errors, evaluation)
-    held_out = held_out_array(evaluation, best, setup)
+    held_out, held_out_classes = held_out_array(evaluation, best, setup), None
+    if evaluation.predictions is not None and setup.data.n_classes:
+        held_out_classes = evaluation.predictions.values[best].astype(np.intp)
     evaluation = replace(evaluation, predictions=None)
     del errors  # It holds every setting's predictions, and this plan may wait long for its last fits.
     yield from result_in_hand()
@@ -159,6 +164,7 @@ def tune(candidate: Candidate, setup: Setup, scoring: Plan[Evaluation], depth: D
         error=error,
         training_error=float(final.training[0][0]),
         held_out=held_out,
+        held_out_classes=held_out_classes,
         df=df,
         criteria=criteria,
         fit_diagnostics=of_fit,

@@ -164,13 +164,12 @@ def _test(comparison: "Comparison") -> str:
 
 def _rare_classes(comparison: "Comparison") -> str:
     rows, held_out = comparison._held_out_rows, (comparison.held_out_predictions or {}).get(comparison.best)
-    if rows is None or held_out is None or rows.data.classes is None:
+    if rows is None or held_out is None or rows.data.classes is None or rows.predicted_classes is None:
         return ""
     data, classes, weight = rows.data, rows.data.classes, rows.data.weight_or_ones
-    own, has_proba = held_out[data.rows], held_out.ndim == 2
-    codes = own.argmax(axis=1) if has_proba else np.searchsorted(classes, own.astype(classes.dtype))
     predicted, actual = (
-        np.bincount(each, weight, len(classes)) / weight.sum() for each in (codes, data.target)
+        np.bincount(each, weight, len(classes)) / weight.sum()
+        for each in (rows.predicted_classes, data.target)
     )
     rare = sorted(np.flatnonzero(predicted < ALMOST_NEVER * actual), key=lambda code: -actual[code])
     if not rare:
@@ -183,7 +182,7 @@ def _rare_classes(comparison: "Comparison") -> str:
         f"The winner almost never predicts {_listed(names)}: for {predicted[rare].sum():.1%} of the rows, "
         f"where the true share is {actual[rare].sum():.1%}."
     )
-    if not has_proba:
+    if held_out.ndim == 1:
         return f"{found} To catch more, use a model that gives probabilities, or class weights."
     if len(classes) > 2:
         return f"{found} Go by the predicted probabilities, or compare one class against the rest."
