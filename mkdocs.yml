@@ -6,25 +6,30 @@ theme:
 nav:
   - A first comparison: index.md
   - Reading the table: reading-the-table.md
-  - How sure can you be?: how-sure.md
-  - What to do next: what-next.md
-  - Which method when: methods.md
-  - Moving from GridSearchCV: grid-search.md
-  - Files: files.md
-  - Saved models: saved-models.md
-  - The report and the plots: report.md
-  - Large tables and clusters: large-tables-and-clusters.md
-  - Definitions: definitions.md
-  - The lectures: lectures.md
-  - Subsets and smoothers: subsets-and-smoothers.md
-  - Coming from R: coming-from-r.md
-  - Linear classifiers: classifiers.md
-  - VC theory: vc.md
-  - Does it pick well?: evidence.md
-  - Speed: benchmarks.md
-  - Limits: limits.md
-  - Adding a family: adding-a-family.md
-  - API reference: reference.md
+  - How complex is it?:
+      - Definitions: definitions.md
+      - VC theory: vc.md
+      - The lectures: lectures.md
+      - Linear classifiers: classifiers.md
+  - How well will it generalize?:
+      - Which method when: methods.md
+      - How sure can you be?: how-sure.md
+      - What to do next: what-next.md
+  - Which should I pick?:
+      - Moving from GridSearchCV: grid-search.md
+      - Subsets and smoothers: subsets-and-smoothers.md
+      - Coming from R: coming-from-r.md
+  - The command:
+      - Files: files.md
+      - Saved models: saved-models.md
+      - The report and the plots: report.md
+      - Large tables and clusters: large-tables-and-clusters.md
+  - Reference:
+      - Does it pick well?: evidence.md
+      - Speed: benchmarks.md
+      - Limits: limits.md
+      - Adding a family: adding-a-family.md
+      - API reference: reference.md
 plugins:
   - search
   - mkdocstrings:

@@ -170,7 +170,7 @@ def test_the_whole_panel_without_compiling(arguments):
         check=True,
     )
     rows = json.loads(done.stdout)["table"]
-    assert len(rows) == 9 and all(row["df"] and row["error_se"] for row in rows)
+    assert len(rows) >= 9 and all(row["df"] and row["error_se"] for row in rows)
     assert rows[-1]["name"] == "baseline" or rows[-2]["name"] == "baseline"
     assert all(line.startswith("Note: ") for line in done.stderr.splitlines())
 

@@ -132,6 +132,11 @@ def make_problem(
             "With --time, the folds follow the time and ignore --groups. The errors are for later rows, "
             "whose groups may have been seen before."
         )
+    if for_panel and time in reader.date_orders:
+        notes.append(
+            f"Column {quote(time)} only orders the rows. For the models to use its weekday and season, "
+            "add a copy of it under another name."
+        )
 
     left_out = dropped | set(roles.values())
     offered = [name for name in table.names if name not in left_out]
