@@ -9,6 +9,13 @@ from harness import print_row
 from real_tables import SMALL_SIZES, Table
 
 DEFAULT_PEERS = ("catboost", "lightgbm", "skrub")
+LABELS = {
+    "blend": "Our blend",
+    "winner": "Our winner",
+    "lightgbm": "LightGBM",
+    "skrub": "skrub",
+    "flaml": "FLAML",
+}
 MANY_LEVELS = 50
 N_DRAWS = 2000
 
@@ -86,23 +93,25 @@ def _by_task(frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def _print_peers(frame: pd.DataFrame) -> None:
-    shown = ("blend", "winner", "lightgbm", "skrub", "flaml")
     parts = {"All": frame, "Held back": frame[frame["held_back"]], **_by_task(frame)}
-    _print_figures(parts, {f"{name} over catboost": (f"{name} / catboost",) for name in shown})
+    _print_figures(parts, {label: (f"{name} / catboost",) for name, label in LABELS.items()})
     frame = frame.assign(best_peer=frame[list(DEFAULT_PEERS)].min(axis=1))
     rows = [
         [
             row["table"],
             f"{row['rows']:,}",
             row["best"],
-            *(f"{row[name] / row['catboost']:.2f}" for name in shown),
+            *(f"{row[name] / row['catboost']:.2f}".replace("nan", "") for name in LABELS),
             f"{row['blend'] / row['best_peer']:.2f}",
             f"{row['seconds']:.0f}",
             f"{row['peer_seconds']:.0f}",
         ]
         for row in frame.to_dict("records")
     ]
-    _print(["Table", "Rows", "Winner", *shown, "blend over best default", "Ours, s", "CatBoost, s"], rows)
+    _print(
+        ["Table", "Rows", "Winner", *LABELS.values(), "Blend over best default", "Ours, s", "CatBoost, s"],
+        rows,
+    )
     for label, part in (("all tables", frame), ("those without text", frame[~frame["has_text"]])):
         print(
             f"Our CPU over CatBoost's, on {label}: {part['seconds'].sum() / part['peer_seconds'].sum():.2f}\n"
@@ -117,8 +126,8 @@ def _print_small(frame: pd.DataFrame) -> None:
         **_by_task(frame),
         **{f"{size} rows": part for size, part in frame.groupby("rows")},
     }
-    figures = {f"{name} over earlier": (f"{name} / earlier",) for name in ("blend", "winner")}
-    _print_figures(parts, figures | {"CPU over earlier": ("seconds / earlier_seconds", ".2f")})
+    figures = {LABELS[name]: (f"{name} / earlier",) for name in ("blend", "winner")}
+    _print_figures(parts, figures | {"CPU time": ("seconds / earlier_seconds", ".2f")})
 
 
 def _print_honesty(frame: pd.DataFrame) -> None:
