@@ -75,9 +75,9 @@ def default_models(
     --------
     >>> from sklearn.datasets import load_diabetes
     >>> from wiggleroom import default_models
-    >>> pipeline, grid = default_models(*load_diabetes(return_X_y=True), loss="pinball:0.9")["boosting"]
+    >>> pipeline, grid = default_models(*load_diabetes(return_X_y=True), loss="pinball:0.9")["lasso"]
     >>> pipeline["model"].quantile, list(grid)
-    (0.9, ['model__max_iter'])
+    (0.9, ['model__alpha'])
     """
     if task is None and loss is not None:
         task = read_loss(loss).task

@@ -94,7 +94,8 @@ def _booster(suit: Tailoring, *, rate: float, leaf: int, shrinkage: float, **opt
     if suit.quantile is not None:
         # A leaf's quantile is taken from its own rows, so some must lie beyond it.
         leaf = round(5 / min(suit.quantile, 1 - suit.quantile))
-        loss, options["quantile"] = "quantile", suit.quantile
+        is_short = "max_iter" in options
+        loss, options["quantile"] = "quantile", suit.quantile if is_short else _outward(suit.quantile, n)
     elif _criterion(suit) == "poisson":
         is_gamma = suit.power is not None and suit.power >= 2
         loss = "gamma" if is_gamma else "poisson"
@@ -109,6 +110,15 @@ def _booster(suit: Tailoring, *, rate: float, leaf: int, shrinkage: float, **opt
     if suit.data.n_classes:
         return HistGradientBoostingClassifier(**options)
     return HistGradientBoostingRegressor(loss=loss, **options)
+
+
+def _outward(quantile: float, n: int) -> float:
+    """The quantile to ask of a long run of boosting, so that about `quantile` of new rows lie below it.
+
+    A flexible fit falls short toward the median. The size of the correction comes from real tables.
+    """
+    shortfall = 0.5 * min(1, (FEW_ROWS / n) ** 0.4) * (2 * quantile - 1) * min(quantile, 1 - quantile)
+    return float(f"{quantile + shortfall:.6g}")
 
 
 def _criterion(suit: Tailoring) -> str:
