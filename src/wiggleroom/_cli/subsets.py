@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from wiggleroom._cli.groups import COLUMNS, COMMON, RANKING, Flag
+from cyclopts import Parameter
+
+from wiggleroom._cli.groups import COLUMNS, COMMON, RANKING
 from wiggleroom._cli.inputs import Columns, Inputs
 
 if TYPE_CHECKING:
@@ -23,7 +25,7 @@ def subsets(
     keep: Annotated[Columns, COLUMNS] = (),
     family: Annotated[Literal["gaussian", "poisson"] | None, RANKING] = None,
     time_limit: Annotated[float | None, COMMON] = None,
-    json: Annotated[Flag, COMMON] = False,
+    json: Annotated[bool, COMMON, Parameter(negative=())] = False,
 ) -> None:
     """Find the best linear or logistic model of each size, and choose among them.
 
