@@ -142,3 +142,10 @@ def test_a_printed_value_reads_back(value):
     printer = Printer()
     line = printer.line("model = ", value)
     assert repr(run("\n".join([*printer.imports(), line]))) == repr(value)
+
+
+@pytest.mark.filterwarnings("error")
+def test_types_and_ufuncs_are_named_without_a_warning():
+    printer, named = Printer(), [str, object, np.log, expit]
+    line = printer.line("model = ", named)
+    assert run("\n".join([*printer.imports(), line])) == named

@@ -179,7 +179,7 @@ class Printer:
         if not name.isidentifier() or inspect.ismethod(thing):
             return self._gap("A lambda" if name == "<lambda>" else "A method")
         # SciPy's ufuncs name no module, and neither do NumPy's before 2.2.
-        unnamed = "numpy" if getattr(np, name, None) is thing else "scipy.special"
+        unnamed = "numpy" if vars(np).get(name) is thing else "scipy.special"
         parts = (getattr(thing, "__module__", None) or unnamed).split(".")
         paths = (".".join(parts[: size + 1]) for size in range(len(parts)))
         home = next(
