@@ -77,14 +77,14 @@ def _place_knots(held_out: Floats, y: Floats, n: float) -> Floats:
     held-out prediction thus gives the error away, which a new row's prediction does not.
     """
     count = int(np.clip(math.sqrt(n) / 4, 2, MAX_KNOTS))
-    knots = np.unique(np.quantile(held_out, np.linspace(0.02, 0.98, count)))
+    knots = np.unique(np.quantile(held_out, np.linspace(0.02, 0.98, count), method="nearest"))
     centered = held_out - held_out.mean()
     if centered @ (y - y.mean()) < -centered @ centered:  # As when whole groups are held out of a mean.
         return knots[:1]
     errors, kept = np.abs(y - held_out), [knots[0]]
     for low, high in pairwise(knots):
         between = errors[(low <= held_out) & (held_out <= high)]
-        if between.size and high - low > MIN_GAP * between.mean() * (count - 1) / n:
+        if high - low > MIN_GAP * between.mean() * (count - 1) / n:
             kept.append(high)
     return np.array(kept)
 
