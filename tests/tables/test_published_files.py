@@ -123,6 +123,25 @@ def test_doubled_tabs_align_but_even_tabs_hold_gaps(cars, load):
     assert_reads(load(paired.to_csv(index=False, sep="\t")), paired)
 
 
+@pytest.mark.parametrize(("maker", "end"), [("Alfa Romeo", "\t"), ("Alfa Romeo", ""), ("Plant 4", "\t")])
+def test_a_space_in_a_cell_does_not_fill_a_blank_last_column(maker, end, load):
+    rows = "".join(f"{maker}{row % 3}\t{row}.5{end}\n" for row in range(30))
+    problem = load("maker\tprice\tremark\n" + rows)
+    assert (problem.X.maker[1], problem.y[1]) == (f"{maker}1", 1.5)
+
+
+def test_gaps_that_take_turns_between_tabs_stay_in_their_columns(load):
+    rows = "".join(f"{row}.5\t{row}\t\n" if row % 2 else f"{row}.5\t\t{row}\n" for row in range(30))
+    assert load("price\todd\teven\n" + rows).X.sum().to_dict() == {"odd": 225, "even": 210}
+
+
+@pytest.mark.parametrize("n_marked", [1, 30])
+def test_apostrophes_in_neighboring_cells_are_no_quotes(n_marked, load):
+    cells = ["'Round Midnight,Steppin'"] * n_marked + ["So What,Blue"] * (30 - n_marked)
+    rows = "".join(f"{pair},{row % 7},{row}.5\n" for row, pair in enumerate(cells))
+    assert load("song,album,track,price\n" + rows).y.tolist() == [row + 0.5 for row in range(30)]
+
+
 @pytest.mark.parametrize(
     ("flag", "separator"), [(":", ":"), ("::", "::"), ("§", "§"), ("tab", "\t"), ("\\t", "\t")]
 )

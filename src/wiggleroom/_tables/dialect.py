@@ -93,10 +93,23 @@ def _tabs_only_align(lines: list[str], words: list[list[str]], size: int) -> boo
     rows = [line.rstrip().split("\t") for line in lines]
     widths = {len(row) for row in rows[start:]}
     if len(widths) > 1:
-        return True
+        return not _end_in_gaps(lines[start:], size)
     has_tabbed_header = start > 0 and len(rows[start - 1]) in widths
     return not has_tabbed_header and all(
         any(map(_has_several_numbers, row)) for row in rows[start + 1 :] or rows
+    )
+
+
+def _end_in_gaps(lines: list[str], size: int) -> bool:
+    """Whether these rows of `size` words differ in width only by last cells that are blank or left out."""
+    if len({line.count("\t") for line in lines}) == 1:
+        return True
+    header, *rows = (line.rstrip().split("\t") for line in lines)
+    phrases = (words for row in rows for words in map(str.split, row) if len(words) > 1)
+    return (
+        len(header) == size
+        and all(1 < len(row) <= size for row in rows)
+        and not any(is_number(word) for words in phrases for word in words)
     )
 
 
@@ -106,11 +119,18 @@ def _has_several_numbers(cell: str) -> bool:
 
 
 def _find_quote(lines: list[str], separator: str) -> str:
-    """Single quotes count if most lines have a cell in them, or they hold a cell together."""
+    """Single quotes count if they make the rows more even, or leave them as even and are in most lines."""
     edge = r"\s" if separator == " " else re.escape(separator)
     if any(re.search(f'(?:^|{edge}) ?"', line) for line in lines):
         return '"'
-    quoted = re.compile(f"(?:^|{edge}) ?'([^']*)' ?(?={edge}|$)")
-    cells = [found for line in lines if (found := quoted.findall(line))]
-    holds_separator = any(separator in cell for found in cells for cell in found)
-    return "'" if holds_separator or len(cells) > len(lines) / 2 else '"'
+    quoted = re.compile(f"(^|{edge}) ?'[^']*' ?(?={edge}|$)")
+    masked = [quoted.sub(r"\1x", line) for line in lines]
+    gain = _count_equally_wide(masked, separator) - _count_equally_wide(lines, separator)
+    are_common = sum(bool(quoted.search(line)) for line in lines) > len(lines) / 2
+    return "'" if gain > 0 or (gain == 0 and are_common) else '"'
+
+
+def _count_equally_wide(lines: list[str], separator: str) -> int:
+    """How many of the lines have the commonest number of cells."""
+    widths = Counter(len(line.split(None if separator == " " else separator)) for line in lines)
+    return max(widths.values(), default=0)
