@@ -141,6 +141,13 @@ def test_densities_rank_against_densities_and_counts_against_counts():
         wr.compare(counts, X, COUNT, criterion="gcv")
 
 
+def test_frequencies_are_not_ranked_against_precisions():
+    models, fives = {"gamma": GammaRegressor(alpha=0), "gaussian": LinearRegression()}, np.full(120, 5)
+    with pytest.raises(ValueError, match="With weights, aic cannot rank a gamma"):
+        wr.compare(models, X, AMOUNT, criterion="aic", sample_weight=fives)
+    assert wr.compare(models, X, AMOUNT, criterion="aic", sample_weight=fives / 5).best == "gamma"
+
+
 def test_a_wrong_likelihood_is_named():
     with pytest.raises(ValueError, match="Did you mean 'negative_binomial'"):
         wr.information_criteria(PoissonRegressor(), X, COUNT, likelihood="negative-binomial")

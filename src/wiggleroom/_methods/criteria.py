@@ -145,6 +145,12 @@ def check_comparable(candidates: Iterable[Candidate], setup: Setup) -> None:
             f"{setup.criterion} cannot rank a count likelihood ({counts[0]}) against a density "
             f"({densities[0]}). Use criterion='error', which scores both with one loss."
         )
+    if {likelihoods.GAUSSIAN, likelihoods.GAMMA} <= found.keys() and (setup.data.weight_or_ones != 1).any():
+        raise ValueError(
+            f"With weights, {setup.criterion} cannot rank a gamma likelihood ({found[likelihoods.GAMMA]}), "
+            f"which takes them as frequencies, against a Gaussian one ({found[likelihoods.GAUSSIAN]}), which "
+            "takes them as precisions. Use criterion='error', or state one likelihood for both."
+        )
 
 
 def _check_same_deviance(models: dict[Likelihood, str], criterion: str) -> None:
