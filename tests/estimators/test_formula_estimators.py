@@ -125,6 +125,10 @@ def test_repeated_columns_are_left_out_and_large_ones_kept(family):
         ({"formula": "np.log(size - 5)"}, r"np.log\(size - 5\)"),
         ({"formula": "I(1 / (size > 5))"}, "is NaN or infinite"),
         ({"formula": "I(size - size.mean())"}, "depends on which other rows"),
+        ({"formula": "size + I(size^2)"}, r"For a power, write \*\*"),
+        ({"formula": ". - site"}, "formula=None"),
+        ({"formula": "size | site"}, "no random effects"),
+        ({"formula": "size + (1 | site)"}, "cannot be read"),
         ({"formula": "0"}, "no term"),
         ({"family": "binomial"}, "family must be one of"),
         ({"link": "logit"}, "link must be one of"),
@@ -136,6 +140,19 @@ def test_repeated_columns_are_left_out_and_large_ones_kept(family):
 def test_bad_input_is_named(options, message):
     with pytest.raises(ValueError, match=message):
         FormulaRegressor(**options).fit(X, COUNT)
+
+
+@pytest.mark.parametrize(("dtype", "unit"), [("int8", 10), ("Int32", 1000), ("int64", 10**6)])
+def test_powers_of_whole_numbers_do_not_overflow(dtype, unit):
+    whole = pd.DataFrame({"n": (X["size"] * unit).round().astype(dtype), "m^2": X.years.round().astype(int)})
+    model = FormulaRegressor("n + I(n**2) + I(n**3) + C(`m^2`)").fit(whole, AMOUNT)
+    expected = FormulaRegressor("poly(n, 3) + C(`m^2`)").fit(whole.astype(float), AMOUNT)
+    assert model.predict(whole) == pytest.approx(expected.predict(whole.astype(float)))
+    assert model.results_.params.index[-1].endswith("[T.3]")
+
+
+def test_a_caret_between_terms_crosses_them():
+    assert "size:years" in FormulaRegressor("(size + years)^2").fit(X, AMOUNT).results_.params
 
 
 def test_gaps_matter_only_in_the_columns_used():

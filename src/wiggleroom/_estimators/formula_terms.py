@@ -4,14 +4,16 @@ This module needs formulaic, which comes with statsmodels. statsmodels' own ``fr
 because a fit made by it looks through the call stack for its names when it is unpickled.
 """
 
+import re
 import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic import Formula, ModelSpec
+from formulaic import Formula, ModelSpec, SimpleFormula
 from formulaic.errors import DataMismatchWarning, FormulaicError
+from formulaic.parser.types import Factor
 from formulaic.transforms import basis_spline, stateful_transform
 
 from wiggleroom._core.types import Floats
@@ -24,6 +26,8 @@ def _extended_spline(x: Any, *args: Any, _state: Any = None, **options: Any) -> 
 
 
 _FUNCTIONS = {"bs": _extended_spline}
+_NO_DOT = "In place of R's '.', name the columns, or pass formula=None for all of them."
+_QUOTED = re.compile(r"([`'\"]).*?\1")
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,20 +102,38 @@ def parse(formula: Any) -> Any:
     try:
         parsed = Formula(right)
     except (FormulaicError, SyntaxError) as error:
-        raise ValueError(f"The formula {formula!r} cannot be read. {error}") from None
+        reason = _NO_DOT if "." in re.split(r"[\s()*+:^~-]", right) else error
+        raise ValueError(f"The formula {formula!r} cannot be read. {reason}") from None
     if hasattr(parsed, "lhs"):
         raise ValueError(
             f"formula takes only the right-hand side, here {right.partition('~')[2].strip()!r}. Pass the "
             "target as y."
         )
+    if not isinstance(parsed, SimpleFormula):
+        raise ValueError(f"The formula {formula!r} holds a '|', but there are no random effects.")
+    for factor in _factors(parsed):
+        if factor.eval_method is Factor.EvalMethod.PYTHON and "^" in _QUOTED.sub("", factor.expr):
+            raise ValueError(f"In {factor.expr}, ^ is Python's exclusive or. For a power, write **.")
     return parsed
+
+
+def _factors(formula: Any) -> list[Factor]:
+    return [factor for term in formula for factor in term.factors]
+
+
+def _with_floats(frame: pd.DataFrame, formula: Any) -> pd.DataFrame:
+    """Integers as floats, whose powers and products do not overflow. Levels in ``C()`` keep their names."""
+    categories = [factor for factor in _factors(formula) if factor.expr.startswith("C(")]
+    levels = {name for factor in categories for name in factor.required_variables}
+    return frame.astype({name: np.float64 for name in frame.select_dtypes("integer") if name not in levels})
 
 
 def _evaluate(spec: ModelSpec, frame: pd.DataFrame) -> Any:
     """The formula's columns as a frame of finite numbers."""
+    frame = _with_floats(frame.reset_index(drop=True), spec.formula)
     try:
         with warnings.catch_warnings(action="error", category=DataMismatchWarning), np.errstate(all="ignore"):
-            columns = spec.get_model_matrix(frame.reset_index(drop=True), context=_FUNCTIONS)
+            columns = spec.get_model_matrix(frame, context=_FUNCTIONS)
     except DataMismatchWarning as warning:
         raise ValueError(str(warning).partition(". They")[0] + ".") from None
     except FormulaicError as error:
