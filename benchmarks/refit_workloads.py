@@ -1,7 +1,7 @@
 """The workloads of `paths.py` whose peer is `GridSearchCV` on the very same folds."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -38,6 +38,7 @@ class Search:
     grid: dict[str, list[Any]]
     target: float = NEVER_SLOWER
     has_shortcut: bool = True
+    race: bool = False
 
 
 def curved_table() -> tuple[np.ndarray, np.ndarray]:
@@ -117,6 +118,7 @@ SEARCHES: dict[str, Callable[[], Search]] = {
     "xgboost": xgboost,
     "catboost": catboost,
     "svc": svc,
+    "svc-race": lambda: replace(svc(), race=True),
     "text": text,
     **{
         f"sparse-{name}-{n}": partial(sparse_linear, name == "logistic", n, p)
@@ -132,7 +134,9 @@ SEARCHES: dict[str, Callable[[], Search]] = {
 def against_grid_search_cv(work: Search) -> Iterator[object]:
     """The cells under `HEAD`. Without `cv`, we are free to use a shortcut."""
     peer = GridSearchCV(work.model, work.grid, cv=FOLDS)
-    on_folds, free = (GridSearch(work.model, work.grid, cv=cv, random_state=0) for cv in (FOLDS, None))
+    on_folds, free = (
+        GridSearch(work.model, work.grid, cv=cv, race=work.race, random_state=0) for cv in (FOLDS, None)
+    )
 
     def time(search: Any) -> float:
         return seconds(lambda: search.fit(work.X, work.y), repeats=5, enough=2.0)
@@ -142,7 +146,8 @@ def against_grid_search_cv(work: Search) -> Iterator[object]:
 
     theirs = time(peer)
     ratios = [theirs / time(on_folds)]
-    gap = np.abs(on_folds.cv_results_["mean_test_score"] - peer.cv_results_["mean_test_score"]).max()
+    gaps = np.abs(on_folds.cv_results_["mean_test_score"] - peer.cv_results_["mean_test_score"])
+    gap = abs(on_folds.best_score_ - peer.best_score_) if work.race else gaps.max()
     yield from (" x ".join(f"{size:,}" for size in np.shape(work.X)), theirs, ratios[0], float(gap))
     if work.has_shortcut:
         ratios.append(theirs / time(free))
