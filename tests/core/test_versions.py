@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -51,6 +51,15 @@ def test_a_penalty_means_what_the_installed_scikit_learn_takes_it_to(options):
     theirs = -cross_val_score(model, X, y, cv=KFold(2), scoring="neg_log_loss").mean()
     ours = wr.prediction_error(model, X, y, cv=KFold(2), loss="log_loss")
     assert ours.value == pytest.approx(theirs, rel=1e-4)
+
+
+@pytest.mark.parametrize("degree", [4, 8])
+def test_least_squares_keeps_the_directions_that_the_installed_scikit_learn_keeps(degree):
+    x = np.random.default_rng(0).uniform(50, 230, 100)
+    X, y = x[:, None] ** np.arange(1, degree + 1), np.sin(x / 30)
+    assert wr.assess(LinearRegression(), X, y).df.value == pytest.approx(
+        LinearRegression().fit(X, y).rank_ + 1
+    )
 
 
 def test_a_step_that_writes_into_its_frame_leaves_the_users_alone():

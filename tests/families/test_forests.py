@@ -14,6 +14,7 @@ from sklearn.ensemble import (
 from sklearn.svm import SVR
 from support import refit_left_out
 
+from wiggleroom._core.versions import SKLEARN
 from wiggleroom._families.base import Declined
 from wiggleroom._families.registry import family_of
 
@@ -69,6 +70,7 @@ def test_few_trees_are_guarded():
     assert np.isfinite(held.predictions.values).all()
 
 
+@pytest.mark.skipif(SKLEARN < (1, 9), reason="before scikit-learn 1.9, bags ignore the weights")
 def test_a_heavy_row_is_never_out_of_bag():
     X, y, _, _ = make_problem()
     assert fit_path(BAGGED[0], X, y, weight=np.r_[20.0, np.ones(79)]).held_out().guards[0].code == "few-trees"

@@ -14,6 +14,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 from support import classification_data, codes, refit_left_out, regression_data
 
 import wiggleroom as wr
+from wiggleroom._core.versions import TOL_CUTS_RANK
 
 DESIGNS = {
     "tall": lambda X: X[:, :4],
@@ -100,6 +101,7 @@ def test_ill_conditioned_columns_keep_their_digits():
     )
 
 
+@pytest.mark.skipif(not TOL_CUTS_RANK, reason="before scikit-learn 1.9, tol drops no direction")
 def test_a_rank_lost_to_the_tolerance_is_described_and_flagged():
     x = np.random.default_rng(0).uniform(50, 230, 100)
     X, y = x[:, None] ** np.arange(1, 5), np.sin(x / 30)

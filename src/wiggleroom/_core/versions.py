@@ -23,6 +23,9 @@ LONG_TEXT_DTYPE = "T" if NUMPY >= (2, 0) else "str"
 HAS_CALLBACKS = SKLEARN >= (1, 9)
 # From 1.9, a TargetEncoder's folds can be seeded only through a splitter. Before, it takes none.
 ENCODER_TAKES_SPLITTER = SKLEARN >= (1, 9)
+# From 1.9, LinearRegression drops a dense X's singular values below tol times the largest. Before, it
+# drops only those lost in rounding.
+TOL_CUTS_RANK = SKLEARN >= (1, 9)
 # 1.8 says this of every LogisticRegression(C=np.inf), the very spelling that it asks for.
 FALSE_WARNINGS = ("Setting penalty=None will ignore",) if SKLEARN == (1, 8) else ()
 

@@ -14,6 +14,7 @@ from wiggleroom._core.design import MAX_DENSE_CELLS
 from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Model, Setting
+from wiggleroom._core.versions import TOL_CUTS_RANK
 from wiggleroom._families.base import (
     Declined,
     Family,
@@ -197,8 +198,8 @@ class LeastSquaresFamily(Family):
 
     def fit(self, model: Model, settings: Sequence[Setting], data: Dataset) -> Path:
         iterates = sparse.issparse(data.X)
-        # On dense columns the model drops singular values below tol times the largest.
-        path = RidgePath(model, [0.0] * len(settings), data, 0.0 if iterates else model.tol)
+        cutoff = model.tol if TOL_CUTS_RANK and not iterates else 0.0
+        path = RidgePath(model, [0.0] * len(settings), data, cutoff)
         if iterates or is_single_precision(data.X):
             path.require_reached(clone(model), 0)
         return path
