@@ -58,6 +58,11 @@ def test_it_is_the_fit_that_statsmodels_makes_from_the_formula(model, y, theirs)
     assert mean == pytest.approx(expected.mu, rel=1e-3)
 
 
+def test_the_negative_binomial_refuses_exposures_as_weights():
+    with pytest.raises(ValueError, match="pass exposure="):
+        FormulaRegressor(TERMS, family="negative_binomial").fit(X, COUNT / X.years, sample_weight=X.years)
+
+
 def test_the_negative_binomial_is_the_joint_maximum():
     results = FormulaRegressor(TERMS, family="negative_binomial", exposure="years").fit(X, COUNT).results_
     joint = sm.NegativeBinomial(COUNT, results.model.exog, exposure=X.years.to_numpy())

@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from wiggleroom._core.data import Dataset, check_data
+from wiggleroom._core.exposures import exposed_counts
 from wiggleroom._core.negative_binomial import estimate_theta
 from wiggleroom._core.options import check_choice, import_extra
 from wiggleroom._core.types import Features, Floats
@@ -171,6 +172,11 @@ class FormulaRegressor(RegressorMixin, FormulaModel):
 
         check_family(self.family, data.target)
         check_choice("link", self._link, _MEAN_LINKS)
+        if self.family == "negative_binomial" and exposed_counts(data.target, data.weight) is not None:
+            raise ValueError(
+                "y looks like rates, with their exposures as the weights. Unlike a Poisson model, a negative "
+                "binomial one differs on rates and on counts: give the counts as y, and pass exposure=."
+            )
         if self._is_least_squares:
             y = data.target
             return (OLS(y, design) if data.weight is None else WLS(y, design, data.weight)).fit(method="qr")
