@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from wiggleroom._core.data import Dataset, check_data
 from wiggleroom._core.options import check_count
 from wiggleroom._core.types import Features, Floats, Ints
-from wiggleroom._estimators.coding import Coding, find_columns, read_table
+from wiggleroom._estimators.coding import Coding, check_table, find_columns
 from wiggleroom._estimators.distributions import check_family
 from wiggleroom._estimators.linear_classifier import ScoringClassifier
 from wiggleroom._solvers.additive import Distribution, fit_additive
@@ -37,7 +37,7 @@ class AdditiveModel(BaseEstimator):
 
         Weights are precisions for a Gaussian model, and otherwise frequencies. Rows of weight 0 are dropped.
         """
-        table = read_table(X)
+        table = check_table(X)
         validate_data(self, X, y, skip_check_array=True)
         classify = isinstance(self, ClassifierMixin)
         data = check_data(table, column_or_1d(y, warn=True), classify=classify, sample_weight=sample_weight)
@@ -101,7 +101,7 @@ class AdditiveModel(BaseEstimator):
 
     def _code(self, X: Features) -> Floats:
         check_is_fitted(self, "term_df_")
-        table = read_table(X)
+        table = check_table(X)
         validate_data(self, X, reset=False, skip_check_array=True)
         return self._coding.matrix(table)
 

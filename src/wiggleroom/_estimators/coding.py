@@ -109,7 +109,7 @@ def find_columns(argument: str, wanted: Any, labels: list[Any]) -> list[int]:
     return [position(column) for column in (wanted if several else [wanted])]
 
 
-def read_table(X: Features) -> Table:
+def check_table(X: Features) -> Table:
     """Any frame as a pandas one, and anything else as a matrix of finite floats."""
     if not nw.dependencies.is_into_dataframe(X):
         return check_array(X, dtype=np.float64, input_name="X")

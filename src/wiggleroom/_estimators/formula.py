@@ -16,7 +16,7 @@ from wiggleroom._core.exposures import exposed_counts
 from wiggleroom._core.negative_binomial import estimate_theta
 from wiggleroom._core.options import check_choice, import_extra
 from wiggleroom._core.types import Features, Floats
-from wiggleroom._estimators.coding import find_columns, read_numbers, read_table
+from wiggleroom._estimators.coding import check_table, find_columns, read_numbers
 from wiggleroom._estimators.distributions import FAMILIES, check_family
 from wiggleroom._estimators.formula_columns import AllColumns, independent_columns
 
@@ -39,7 +39,7 @@ class FormulaModel(BaseEstimator):
         import_extra("statsmodels", extra="statsmodels", purpose=type(self).__name__)
         from wiggleroom._estimators.formula_terms import FormulaTerms
 
-        table = read_table(X)
+        table = check_table(X)
         validate_data(self, X, y, skip_check_array=True)
         classify = isinstance(self, ClassifierMixin)
         data = check_data(
@@ -92,7 +92,7 @@ class FormulaModel(BaseEstimator):
 
     def _mean(self, X: Features) -> Floats:
         check_is_fitted(self, "results_")
-        table = read_table(X)
+        table = check_table(X)
         validate_data(self, X, reset=False, skip_check_array=True)
         frame = self._frame(table)
         return self.results_.predict(self._terms.matrix(frame)[:, self._kept], **self._exposure_of(frame))

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from wiggleroom._core.data import check_data
 from wiggleroom._core.types import Features, Floats
-from wiggleroom._estimators.coding import read_numbers, read_table
+from wiggleroom._estimators.coding import check_table, read_numbers
 from wiggleroom._solvers.spline import SplineProblem
 
 
@@ -73,7 +73,7 @@ class SmoothingSpline(RegressorMixin, BaseEstimator):
     def predict(self, X: Features) -> Floats:
         """The curve's value at each row."""
         check_is_fitted(self)
-        table = read_table(X)
+        table = check_table(X)
         validate_data(self, X, reset=False, skip_check_array=True)
         return self._curve(read_feature(table, self.feature))
 
@@ -103,7 +103,7 @@ def choose_penalty(problem: SplineProblem, lam: Any, df: Any) -> float:
 
 def read_feature(X: Features, feature: Any) -> Floats:
     """One column as finite floats. A frame's other columns may hold anything."""
-    table: Any = read_table(X)
+    table: Any = check_table(X)
     is_frame = isinstance(table, pd.DataFrame)
     names = list(table.columns) if is_frame else []
     if isinstance(feature, str):

@@ -19,7 +19,7 @@ from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.exposures import EXPOSURES
 from wiggleroom._core.options import check_choice, check_time_limit
 from wiggleroom._core.types import Features, Floats, Ints
-from wiggleroom._estimators.coding import Coding, find_columns, read_table
+from wiggleroom._estimators.coding import Coding, check_table, find_columns
 from wiggleroom._estimators.distributions import check_family
 from wiggleroom._estimators.subset_summary import summarize
 from wiggleroom._solvers.subset_fits import Coefficients, Fits, Subset
@@ -69,7 +69,7 @@ class SubsetModel(BaseEstimator):
         return summarize(self)
 
     def _prepare(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None) -> Selector:
-        table = read_table(X)
+        table = check_table(X)
         validate_data(self, X, y, skip_check_array=True)
         check_choice("search", self.search, SEARCHES)
         check_time_limit(self.time_limit)
@@ -108,7 +108,7 @@ class SubsetModel(BaseEstimator):
 
     def _linear_predictor(self, X: Features) -> Floats:
         check_is_fitted(self, "coef_")
-        table = read_table(X)
+        table = check_table(X)
         validate_data(self, X, reset=False, skip_check_array=True)
         return self._coding.matrix(table) @ self.coef_.T + self.intercept_
 
