@@ -21,6 +21,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import wiggleroom as wr
 from wiggleroom._cli.compare import compare
+from wiggleroom._cli.compare_flags import Options, Outputs
 from wiggleroom._cli.inputs import Inputs
 from wiggleroom._families.capacity import lookup, steps
 from wiggleroom._families.capacity.examined import EXAMINED
@@ -149,8 +150,9 @@ def test_a_closed_pipe_loses_no_file(tmp_path, monkeypatch):
 
     table, report, output = (str(tmp_path / name) for name in ("rows.csv", "report.html", "out.csv"))
     pd.DataFrame({"x": X[:, 0], "y": Y}).to_csv(table, index=False)
+    outputs = Outputs(report=report, predict=table, output=output)
     monkeypatch.setattr(sys, "stdout", ClosedPipe())
     with pytest.raises(BrokenPipeError):
-        compare(Inputs(file=table, target="y"), models="linear", report=report, predict=table, output=output)
+        compare(Inputs(file=table, target="y"), outputs=outputs, options=Options(models="linear"))
     assert len(pd.read_csv(output)) == 60
     assert os.path.getsize(report) > 1000

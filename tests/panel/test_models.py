@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.linear_model import QuantileRegressor
-from sklearn.metrics import mean_pinball_loss
+from sklearn.metrics import mean_pinball_loss, mean_tweedie_deviance
 
 import wiggleroom as wr
 from wiggleroom._cli.main import main
@@ -70,7 +70,9 @@ def test_no_setting_fails_under_a_deviance(loss):
     y = amounts if loss == "gamma" else counts
     comparison = wr.compare(wr.default_models(X, y, loss=loss), X, y, loss=loss, cv=3, df=False)
     assert np.isfinite(comparison.settings["error"]).all()
-    assert comparison.table["error"].iloc[0] < 0.7 * comparison.table["error"]["baseline"]
+    truth = np.exp(0.8 * X["a"] - 0.5)
+    least = mean_tweedie_deviance(y, truth, power={"poisson": 1, "gamma": 2, "tweedie:1.5": 1.5}[loss])
+    assert comparison.table["error"].iloc[0] < 1.15 * least < comparison.table["error"]["baseline"]
 
 
 @pytest.mark.parametrize("name", ["kernel", "splines"])

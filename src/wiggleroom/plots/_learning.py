@@ -22,9 +22,13 @@ def draw_learning_curve(curve: LearningCurve, ax: Axes | None) -> LearningCurveD
     sizes, training, errors, spreads = curve.table.dropna(subset="error").to_numpy(float).T
     display = LearningCurveDisplay(
         train_sizes=sizes, train_scores=training[:, None], test_scores=errors[:, None]
-    ).plot(ax, std_display_style=None)
-    display.lines_[0].set(color=TRAINING_COLOR, marker="s", mfc="white", ms=5, label="Training error")
-    display.lines_[1].set(color=TEST_COLOR, marker="o", ms=6, label="Test error ± 1 SE")
+    )
+    # Its own `plot` imports pyplot, which a report must do without.
+    display.ax_, display.figure_, display.errorbar_, display.fill_between_ = ax, ax.figure, None, None
+    display.lines_ = [
+        *ax.plot(sizes, training, "s-", color=TRAINING_COLOR, mfc="white", ms=5, label="Training error"),
+        *ax.plot(sizes, errors, "o-", color=TEST_COLOR, ms=6, label="Test error ± 1 SE"),
+    ]
     ax.fill_between(sizes, errors - spreads, errors + spreads, color=TEST_COLOR, alpha=0.2, linewidth=0)
     ticks, reach = sizes, training
     if curve._laws is not None:
