@@ -32,7 +32,8 @@ def sales(tmp_path, monkeypatch):
     )
     table.loc[[5, 6], "remark"] = ["-", None]
     table.loc[9, "day"] = None
-    table["sales"] = 10 * (days.day_of_week > 4) + 6 * table["remark"].str.contains("good") + table["size"]
+    table["sales"] = 10 * (days.day_of_week > 4) + 6 * table["remark"].str.contains("good", na=False)
+    table["sales"] += table["size"]
     table.to_csv("sales.csv", index=False)
     return table
 
