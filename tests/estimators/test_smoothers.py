@@ -1,3 +1,5 @@
+import inspect
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -104,7 +106,8 @@ def test_spline_reads_one_column_of_a_frame(frame):
 
 def test_gaussian_kernel_agrees_with_statsmodels():
     X, y = wave(40)
-    expected = KernelReg(y, X, "c", reg_type="lc", bw=[0.7], rng=0).fit(X + 0.1)[0]
+    seed = {"rng": 0} if "rng" in inspect.signature(KernelReg).parameters else {}  # From statsmodels 0.15.
+    expected = KernelReg(y, X, "c", reg_type="lc", bw=[0.7], **seed).fit(X + 0.1)[0]
     assert_allclose(KernelSmoother(bandwidth=0.7).fit(X, y).predict(X + 0.1), expected)
 
 

@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from support import refit_left_out
 
+from wiggleroom._core.versions import SKLEARN
 from wiggleroom._families.base import Declined
 
 GRID = {"n_neighbors": [5, 1, 12, 5, 2]}
@@ -37,6 +38,8 @@ def test_path_equals_separate_fits(weights, variant, n_classes):
 @pytest.mark.parametrize("options", [{}, {"algorithm": "brute"}, {"p": 1}, {"weights": "distance"}], ids=str)
 @pytest.mark.parametrize("n_classes", [0, 3])
 def test_ties_are_broken_as_separate_fits_break_them(options, n_classes):
+    if SKLEARN < (1, 9) and n_classes and "p" in options:
+        pytest.skip("scikit-learn 1.7 fails on text labels under the Manhattan distance")
     X, y, _, new = make_problem(n=120, p=3, n_classes=n_classes)
     grid = {"n_neighbors": [1, 3, 10, 70, 120]}
     assert_path_matches(neighbors(n_classes, **options), grid, X.round(), y, None, new.round())

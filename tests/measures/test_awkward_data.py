@@ -16,6 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 from support import codes, refit_left_out, regression_data
 
 import wiggleroom as wr
+from wiggleroom._core.versions import SKLEARN, TOL_CUTS_RANK
 
 X, Y = regression_data(20, 3)
 
@@ -29,6 +30,7 @@ def test_a_sparse_solver_that_stops_short_gets_real_refits(model):
     assert wr.prediction_error(model, sparse.csr_array(X), Y).n_fits == 1
 
 
+@pytest.mark.skipif(not TOL_CUTS_RANK, reason="before scikit-learn 1.9, tol drops no direction")
 def test_a_coarse_tol_drops_directions_of_well_conditioned_columns_too():
     model, scaled = LinearRegression(tol=0.05), X * [1, 1, 0.01]
     assert wr.degrees_of_freedom(model, scaled, Y).value == pytest.approx(3)
@@ -41,6 +43,7 @@ def test_a_large_offset_is_no_exact_fit():
     assert (far.aic, far.cp) == pytest.approx((near.aic, near.cp), rel=1e-4)
 
 
+@pytest.mark.skipif(SKLEARN < (1, 9), reason="scikit-learn 1.7 fits such a class, and predicts NaN")
 def test_flips_that_leave_a_class_too_few_rows_are_skipped():
     df = wr.degrees_of_freedom(QuadraticDiscriminantAnalysis(), X, np.arange(20) < 4, n_resamples=20)
     assert "resamples-skipped" in codes(df.diagnostics)

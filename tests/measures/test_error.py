@@ -30,6 +30,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from support import classification_data, codes, refit_left_out, regression_data
 
 import wiggleroom as wr
+from wiggleroom._core.versions import SKLEARN
 
 X, Y = regression_data(60)
 
@@ -129,6 +130,8 @@ def test_containers_agree(model, container):
     ids=str,
 )
 def test_frames_reach_the_model_with_their_names(library, encoder, method):
+    if SKLEARN < (1, 9) and library is pl and method == "alo":
+        pytest.skip("scikit-learn 1.7 cannot join polars columns to sparse ones")
     frame = library.DataFrame({"size": X[:, 0], "kind": list("abc") * 20})
     model = make_pipeline(make_column_transformer((encoder, ["kind"]), remainder="passthrough"), Ridge())
     assert wr.prediction_error(model, frame, Y).method == method

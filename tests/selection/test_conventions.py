@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler, TargetEncoder
 from sklearn.tree import DecisionTreeRegressor
 
 import wiggleroom as wr
+from wiggleroom._core.versions import SKLEARN
 
 X, Y = make_regression(60, 3, noise=30, random_state=1)
 WEIGHT, OTHER = np.exp(np.random.default_rng(1).normal(size=(2, 60)))
@@ -71,6 +72,7 @@ def test_a_splitter_gets_its_alias(routing):
     assert_same_search(Ridge(), ALPHAS, cv=GroupKFold(3).set_split_request(groups="site"), site=GROUPS)
 
 
+@pytest.mark.skipif(SKLEARN < (1, 9), reason="GridSearchCV of scikit-learn 1.7 does not refuse it either")
 def test_a_request_left_unset_beside_a_set_one_is_refused(routing):
     with pytest.raises(UnsetMetadataPassedError):
         wr.GridSearch(ridge(True), ALPHAS, scoring="r2").fit(X, Y, sample_weight=WEIGHT)
