@@ -86,6 +86,7 @@ class BeforeTags(Nearest, BaseEstimator):
     _estimator_type = "classifier"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", BOOSTED, ids=lambda model: type(model).__name__)
 def test_boosting_libraries(model):
     classify = isinstance(model, ClassifierMixin)
@@ -106,6 +107,7 @@ def test_boosting_libraries(model):
     assert type(wr.compare(models, X, y, cv=FOLDS, df=False).best_model) is type(model)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [Shrunk, ShrunkEstimator, ShrunkRegressor])
 def test_a_users_own_regressor(kind):
     result, known = (wr.assess(model, X, Y, cv=FOLDS) for model in (kind(20), Ridge(20)))

@@ -36,6 +36,7 @@ WORDS = [" ".join(RNG.choice(["red", "old", "barn", "near", "lake", "road", "far
 FRAME = pd.DataFrame({"size": X[:, 0], "kind": RNG.choice(["a", "b", "c"], 60), "text": WORDS})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("output", "table"), [("pandas", FRAME), ("polars", sparse.csr_array(X))])
 def test_transform_output_changes_nothing(output, table):
     pytest.importorskip(output)

@@ -86,6 +86,7 @@ def test_rows_of_one_time_stay_together():
     assert count_latest(times, 0.2) == 14
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flags",
     [
@@ -179,6 +180,7 @@ def prose(out):
     return " ".join(out.split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_classes", [2, 6])
 def test_a_model_that_learned_nothing_is_not_ahead_of_the_baseline(run, n_classes):
     noise = pd.DataFrame({"x": np.repeat(np.arange(5) + 0.5, n_classes), "y": list("abcdef"[:n_classes]) * 5})
@@ -239,6 +241,7 @@ def test_intervals_stand_beside_the_predictions(run, table):
     assert 0.75 < table["y"].between(written["lower"], written["upper"]).mean() < 0.95
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("labels, typed", [(("Bad", "Good"), "bad"), ((-1, 1), "-1"), ((0, 1), "0.0")])
 def test_a_threshold_decides_the_predictions(run, table, labels, typed):
     table["y"] = np.where(table["y"] > 2, *labels)

@@ -77,6 +77,7 @@ def test_ctrl_c_stops_the_workers(start, tmp_path, worker_seconds, group, number
     assert_ends_quietly(process, 128 + number)
 
 
+@pytest.mark.slow
 @posix
 @pytest.mark.parametrize(
     "stall",
@@ -105,6 +106,7 @@ sys.addaudithook(stall)
     assert_ends_quietly(process)
 
 
+@pytest.mark.slow
 @posix
 def test_a_closed_pipe_is_silent():
     reader, writer = os.pipe()
@@ -114,6 +116,7 @@ def test_a_closed_pipe_is_silent():
     assert (run.returncode, run.stderr) == (141, b"")
 
 
+@pytest.mark.slow
 def test_a_character_that_the_output_cannot_hold_is_spelled_out(tmp_path):
     path = tmp_path / "table.csv"
     pd.DataFrame({"x": np.sin(range(30)), "価格": np.cos(range(30))}).to_csv(path, index=False)

@@ -26,6 +26,7 @@ def run(tmp_path, capsys):
     return run
 
 
+@pytest.mark.slow
 def test_the_table_has_a_row_a_size_and_fits_the_terminal(run, table):
     status, out, _ = run(table)
     assert status == 0

@@ -33,6 +33,7 @@ def backend(request):
         yield
 
 
+@pytest.mark.slow
 def test_outcomes_come_in_the_order_of_the_tasks(backend):
     def wait_and_add(shared, task):
         time.sleep(0.05 * (task == 0))
@@ -117,6 +118,7 @@ def test_the_panel_is_identical_on_every_backend(classify, monkeypatch):
             assert_identical(wr.compare(panel, X, y, n_jobs=2, **options), alone)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", ["C", "F", "strided"])
 def test_estimates_are_identical_for_any_layout_and_backend(backend, layout):
     rng = np.random.default_rng(0)

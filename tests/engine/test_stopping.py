@@ -72,6 +72,7 @@ def test_a_model_goes_on_if_the_one_that_it_stopped_for_fails():
     assert comparison.best == "tree" and not np.isnan(comparison.held_out_predictions["tree"]).any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("grid", [[5, 10, 20, 40, 80, 160, 5000], [5, 250, 5000]])
 def test_a_booster_runs_until_its_curve_turns_and_its_scores_are_real(grid):
     rows, y = plane(1000)
@@ -85,6 +86,7 @@ def test_a_booster_runs_until_its_curve_turns_and_its_scores_are_real(grid):
     np.testing.assert_allclose(comparison.held_out_predictions["boosting"], refits, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_booster_turns_with_weights_and_a_class_of_one_row():
     rows, y = plane(1000)
     labels = np.where(np.arange(1000) == 0, "lone", np.where(y > 0, "up", "down"))

@@ -85,6 +85,7 @@ def test_exhaustive_search_equals_brute_force(seed, p, categories, keeps):
         assert basis(X, set(model.selected_) - {name}).shape[1] < model.criteria_["df"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_exhaustive_search_equals_brute_force_on_a_wide_table(seed):
     X, y = awkward_table(seed, 4 + seed % 3, 8, categories=seed > 3)
@@ -102,6 +103,7 @@ def test_exhaustive_search_equals_brute_force_on_many_columns(n, p, size):
         assert path.features[k] == subsets[np.sum((y @ Q) ** 2, axis=1).argmax()].tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["poisson", "binomial"])
 @pytest.mark.parametrize("seed", range(3))
 def test_exhaustive_likelihood_search_equals_brute_force(family, seed):
@@ -124,6 +126,7 @@ def test_a_criterion_may_prefer_a_narrow_term_to_the_closest_fit_of_its_size():
     assert model.selected_ == ["number"]
 
 
+@pytest.mark.slow
 @given(seeds, st.sampled_from(["forward", "backward"]))
 def test_each_greedy_step_is_the_best_one(seed, search):
     X, y = awkward_table(seed, 40, 5, categories=True)
@@ -136,6 +139,7 @@ def test_each_greedy_step_is_the_best_one(seed, search):
         assert_allclose((after.deviance, after.df), (best, basis(X, after.features).shape[1]))
 
 
+@pytest.mark.slow
 @given(seeds)
 def test_stepwise_ends_where_no_step_helps(seed):
     X, y = awkward_table(seed, 40, 6, categories=True)

@@ -130,6 +130,7 @@ def test_trees_on_a_line_and_their_growth():
     assert capacity_of(Tree(max_leaf_nodes=8), 10, 2).log_growth(1000) == pytest.approx(76.07202886504784)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "n_classes"),
     [(Tree(max_depth=1), 3), (Tree(max_leaf_nodes=3), 2), (RidgeClassifier(), 3), (SubsetClassifier(1), 2)],

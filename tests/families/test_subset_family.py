@@ -60,6 +60,7 @@ def true_df(size, X, mean, variance, n_resamples):
     return degrees_of_freedom(SubsetRegressor(size), X, mean, method="parametric_bootstrap", **options)
 
 
+@pytest.mark.slow
 def test_the_best_three_of_twenty_noise_columns_cost_far_more_than_three():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(100, 20)), rng.normal(size=100)

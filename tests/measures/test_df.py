@@ -33,6 +33,7 @@ def agrees(estimate, value, spread=0.0):
     return abs(estimate.value - value) <= 4 * np.hypot(estimate.standard_error, spread)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "df"), LECTURE, ids=str)
 def test_the_lectures_examples(model, df):
     exact = wr.degrees_of_freedom(model, X, Y)
@@ -68,6 +69,7 @@ def test_a_tree_matches_the_definition():
     assert found.value > 8  # Its four leaves, and the search for them.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["label_flips", "parametric_bootstrap"])
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_classifiers_count_all_classes_but_one(n_classes, method):

@@ -39,6 +39,7 @@ class MyRidge(Ridge):
     pass
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "method"),
     [
@@ -114,6 +115,7 @@ def test_a_class_that_a_fold_lacks_gets_probability_zero():
     assert error.pointwise[0] > 30 and "clipped" in codes(error.diagnostics)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "container", [pd.DataFrame, pl.DataFrame, sparse.csr_matrix, sparse.coo_array, np.ndarray.tolist]
 )
@@ -208,6 +210,7 @@ def test_too_many_rows_of_high_leverage_fall_back_to_folds():
     assert (error.method, codes(error.diagnostics) - {"influential-row"}) == ("kfold", {"high-leverage"})
 
 
+@pytest.mark.slow
 def test_the_out_of_bootstrap_error_matches_its_definition():
     rng, total, count = np.random.default_rng(5), np.zeros(60), np.zeros(60)
     for _ in range(400):

@@ -66,6 +66,7 @@ def test_negative_binomial_matches_r():
     assert 1 / model.fit(quine, quine.Days).results_.family.alpha == pytest.approx(1.274893, abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("likelihood", "y"), [("poisson", COUNT), ("negative_binomial", COUNT), ("gamma", AMOUNT)]
 )
@@ -97,6 +98,7 @@ def test_a_stated_likelihood_takes_the_predictions_as_means():
     assert (own.likelihood, stated.likelihood, stated.dic) == ("poisson", "negative_binomial", None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "y", "likelihood"),
     [

@@ -81,6 +81,7 @@ def test_numbers_are_described_in_blocks_as_they_are_alone():
     assert describe_columns(frame) == [describe_column(column) for _, column in frame.items()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "X",
     [
@@ -110,6 +111,7 @@ def error_of(name, X, y):
     return wr.compare({name: (model, grid)}, X, y, df=False, cv=3).table["error"].iloc[0] / np.var(y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["ridge", "tree"])
 @pytest.mark.parametrize("kind", ["weekday", "second", "word", "level"])
 def test_the_signal_in_a_column_is_found(kind, name):

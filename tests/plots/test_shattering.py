@@ -20,6 +20,7 @@ def test_each_labeling_has_its_separator_or_its_reason():
     assert failed == [[0, 1, 1, 0], [1, 0, 0, 1]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "hypotheses",
     [

@@ -35,6 +35,7 @@ def run(code, **given):
     return given["model"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["regression", "classification"])
 def test_the_code_rebuilds_every_standard_model(houses, task):
     X, y = houses.drop(columns="price"), houses["price"]

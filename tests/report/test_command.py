@@ -33,6 +33,7 @@ PRICE = ("--target", "price", "--drop", "dear")
 GERMAN = {"sep": ";", "decimal": ",", "encoding": "cp1252", "date_format": "%d.%m.%Y"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "options", "flags"),
     [
@@ -67,6 +68,7 @@ def test_the_code_reads_the_file_and_gives_the_predictions(table, tmp_path, code
     pd.testing.assert_series_equal(predictions, expected[predictions.index], check_names=False, rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_the_code_skips_a_title_and_reads_thousands(table, tmp_path, code_in):
     text = table.assign(area=(100 * table["area"]).map("{:,.1f}".format, "ignore")).to_csv(index=False)
     (tmp_path / "a.csv").write_text(f"Sales\n\n{text}", "utf-8")
@@ -75,6 +77,7 @@ def test_the_code_skips_a_title_and_reads_thousands(table, tmp_path, code_in):
     np.testing.assert_allclose(names["model"].predict(names["X"]), expected.drop(7))
 
 
+@pytest.mark.slow
 def test_a_file_that_pandas_would_misread_is_described_instead(table, tmp_path, code_in):
     table.loc[::9, "town"] = "CORK "
     table.to_csv("a.csv", index=False)

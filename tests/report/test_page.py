@@ -81,6 +81,7 @@ def test_any_comparison_gives_a_page_without_stray_nans(tmp_path, options):
     assert not re.search(r"\b(nan|None)\b", page)
 
 
+@pytest.mark.slow
 def test_a_page_is_repeatable_and_a_failure_leaves_the_old_one(tmp_path, monkeypatch):
     comparison, path = compare({"mean": DummyRegressor()}, np.eye(5), np.ones(5)), tmp_path / "a.html"
     comparison.to_html(path)

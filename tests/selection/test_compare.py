@@ -140,6 +140,7 @@ def test_likelihood_criteria():
     np.testing.assert_allclose(as_mdl["weight"], table["weight"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("criterion", ["cp", "gcv", "srm"])
 def test_criteria_without_ties(criterion):
     comparison = wr.compare(MODELS, X, Y, criterion=criterion, n_resamples=4)

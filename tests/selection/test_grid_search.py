@@ -118,6 +118,7 @@ def test_a_drop_in_for_grid_search_cv(name):
     assert not {name for name in public if not hasattr(ours, name)}
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("scoring", get_scorer_names())
 def test_every_named_scorer(scoring):
@@ -222,6 +223,7 @@ def test_the_one_standard_error_rule_in_any_order(order):
     assert df[simplest_of(np.flatnonzero(errors <= errors.min() + 0.35), errors, df)] == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "name", "simplest_first"),
     [
@@ -260,6 +262,7 @@ class ReadsColumn(ClassifierMixin, BaseEstimator):
         return X[:, self.column]
 
 
+@pytest.mark.slow
 def test_the_best_of_many_coin_flips_is_corrected():
     shown, corrected = [], []
     for seed in range(20):  # One table's corrected error varies by 0.06.

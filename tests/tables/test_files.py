@@ -71,6 +71,7 @@ EXPORTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", REWRITES)
 def test_a_rewritten_file_gives_the_clean_result(name, homes, load, assert_clean):
     assert_clean(load(REWRITES[name](homes.to_csv(index=False))))

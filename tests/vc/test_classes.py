@@ -79,6 +79,7 @@ DEFINITIONS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hypotheses", DEFINITIONS, ids=str)
 @settings(max_examples=15)
 @given(data=st.data())
@@ -98,6 +99,7 @@ def test_agrees_with_the_definition_on_degenerate_grids(hypotheses, data):
     assert answer.shattered or tuple(answer.counterexample) not in possible
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "d", "count"), [(4, 2, 14), (5, 2, 22), (8, 2, 58), (8, 3, 128), (20, 2, 382)])
 def test_covers_counts(n, d, count):
     assert vc.count_labelings(vc.HalfSpaces(d), np.random.default_rng(0).normal(size=(n, d))) == count
@@ -230,6 +232,7 @@ def test_the_game():
     assert game.respond([1, 1, 0, 0]).realizable is True
 
 
+@pytest.mark.slow
 def test_importing_loads_nothing_heavy():
     code = "import sys, wiggleroom.vc; print({'z3', 'numba', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

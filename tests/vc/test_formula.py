@@ -12,6 +12,7 @@ from wiggleroom import vc
 from wiggleroom._core import options
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("formula", "h"),
     [
@@ -141,6 +142,7 @@ TOKENS = [
 ]
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(st.text(max_size=20) | st.lists(st.sampled_from(TOKENS), max_size=10).map("".join))
 def test_any_text_is_a_formula_or_a_value_error(text):
