@@ -105,6 +105,41 @@ def test_every_preparation_repeats_when_printed_or_pickled(X):
         np.testing.assert_allclose(pickle.loads(stored).transform(X[3:4]), step.transform(X[:9])[3:4])
 
 
+def with_gaps(gaps, dtype=object):
+    """Text, categories and numbers whose every fourth cell is one of `gaps`, in turn."""
+    table = TABLE[["review", "title", "customer", "mixture", "town", "size"]].astype(object)
+    for row in range(3, N, 4):
+        table.iloc[row] = gaps[row % len(gaps)]
+    return table.astype({name: dtype for name in table if name not in ("mixture", "size")})
+
+
+@pytest.mark.parametrize(
+    "X",
+    [with_gaps([None, np.nan, pd.NA]), with_gaps([None], "string")],
+    ids=["all three", "string type"],
+)
+def test_every_kind_of_gap_is_the_same_gap(X):
+    usual = with_gaps([np.nan]).infer_objects()
+    for ours, theirs in zip(transformers(X)[::2], transformers(usual)[::2], strict=True):
+        np.testing.assert_allclose(ours.fit_transform(X, Y), theirs.fit_transform(usual, Y), atol=1e-12)
+        np.testing.assert_array_equal(ours.transform(X), ours.transform(usual))
+
+
+def test_a_gap_in_text_is_not_the_word_for_one():
+    X = pd.DataFrame({"review": [*REVIEWS, np.nan, "nan", "None", "NA"]})
+    step = transformers(X)[2]
+    gap, *words = step.fit_transform(X)[N:]
+    assert not any(gap @ word for word in words)
+    assert clone(step).fit_transform(X[N : N + 1]).shape == (1, 1)
+
+
+def test_gaps_in_categories_leave_the_vc_bound():
+    X = with_gaps([None, pd.NA])[["town", "mixture"]]
+    model, _ = wr.default_models(X, Y > 20)["ridge"]
+    search = wr.GridSearch(model, {"model__C": [1.0]}, criterion="srm").fit(X, Y > 20)
+    assert np.isfinite(search.best_score_)
+
+
 def error_of(name, X, y):
     model, grid = wr.default_models(X, y)[name]
     grid = {key: values[::4] for key, values in grid.items()}

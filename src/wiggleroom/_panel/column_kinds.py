@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -32,6 +32,8 @@ class Column:
         A phrase is text that repeats, such as a job title. It counts both as a category and as text.
     n_values
         The number of distinct values. Numbers are counted only up to five.
+    has_object_gaps
+        Whether there are gaps among Python objects, where a gap may be None, NaN or pd.NA.
     is_mixed
         Whether an encoder cannot sort the values as they are, so that they must be made text first.
     date_format
@@ -47,6 +49,7 @@ class Column:
     kind: Kind
     n_values: int = 0
     has_gaps: bool = False
+    has_object_gaps: bool = False
     is_mixed: bool = False
     date_format: str | None = None
     is_brief: bool = False
@@ -73,7 +76,8 @@ def describe_columns(frame: pd.DataFrame) -> list[Column]:
 def describe_column(column: pd.Series) -> Column:
     content = pd.api.types.infer_dtype(column)
     if content in _NUMBERS:
-        return Column(kind="number", n_values=min(5, column.nunique()), has_gaps=column.hasnans)
+        number = Column(kind="number", n_values=min(5, column.nunique()), has_gaps=column.hasnans)
+        return replace(number, has_object_gaps=column.hasnans and column.dtype == object)
     if content in ("timedelta", "timedelta64"):
         return Column(kind="duration", has_gaps=column.hasnans)
     # skrub does not take all of Arrow's date types, so those are read as text is.
@@ -86,9 +90,11 @@ def describe_column(column: pd.Series) -> Column:
     if content == "time":
         return Column(kind="date", date_format="%H:%M:%S")
 
-    # An encoder takes NaN as one more category, but it cannot sort pd.NA or a mixture of types.
-    is_mixed = content not in ("string", "categorical") or any(gap is pd.NA for gap in column[column.isna()])
     filled = column.dropna()
+    has_object_gaps = column.hasnans and np.asarray(filled).dtype == object
+    # An encoder cannot sort a mixture of types, such as numbers and pd.NA.
+    keeps_na = not has_object_gaps and any(gap is pd.NA for gap in column[column.isna()])
+    is_mixed = keeps_na or content not in ("string", "categorical")
     if is_mixed and any(isinstance(value, list | tuple | np.ndarray) for value in filled):
         raise ValueError(
             f"Column {column.name!r} holds lists, and the models take one value a cell. Join each list into "
@@ -96,6 +102,7 @@ def describe_column(column: pd.Series) -> Column:
         )
     distinct = pd.Series((filled.astype(str) if is_mixed else filled).unique())
     n_values = len(distinct)
+    category = Column(kind="category", n_values=n_values, has_object_gaps=has_object_gaps, is_mixed=is_mixed)
     if content != "categorical":
         if content == "string" and (date_format := _date_format(distinct)):
             return Column(kind="date", date_format=date_format, is_brief=_is_brief(distinct, date_format))
@@ -104,9 +111,8 @@ def describe_column(column: pd.Series) -> Column:
         is_unspaced = sum(len(_UNSPACED.findall(text)) > 4 for text in sample) > len(sample) / 2
         if (n_values > FEW_PHRASES or not repeats) and _shares_words(sample, is_unspaced):
             kind: Kind = "phrase" if repeats or n_values <= FEW_PHRASES < len(column) else "text"
-            return Column(kind=kind, n_values=n_values, is_mixed=is_mixed, is_unspaced=is_unspaced)
-    kind = "row name" if is_nearly_unique(column) else "category"
-    return Column(kind=kind, n_values=n_values, is_mixed=is_mixed)
+            return replace(category, kind=kind, is_unspaced=is_unspaced)
+    return replace(category, kind="row name") if is_nearly_unique(column) else category
 
 
 def is_nearly_unique(column: pd.Series) -> bool:

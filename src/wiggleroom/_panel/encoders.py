@@ -26,6 +26,7 @@ from wiggleroom._panel.column_kinds import Column
 
 MAX_WORDS = 20_000
 N_TOPICS = 16
+NO_TEXT = "_"  # A gap in free text. It counts as a word, so that a fold with only gaps still has one.
 PRIOR_ROWS = 5.0  # A level's mean target is shrunk as if it had this many more rows, at the overall mean.
 
 # Where `calendar` puts each part. Those counted from the end follow the hour, which only some columns have.
@@ -71,6 +72,13 @@ def as_text() -> Model:
     return FunctionTransformer(np.asarray, kw_args={"dtype": "str"})
 
 
+def gaps_as(value: float | str) -> Model:
+    """Puts one value in place of None, NaN and pd.NA. Only a search for pd.NA finds all three."""
+    return SimpleImputer(
+        missing_values=pd.NA, strategy="constant", fill_value=value, keep_empty_features=True
+    )
+
+
 def indicators(*, sparse: bool) -> Model:
     """A column for each level. Those seen once share one, which also stands for levels never seen."""
     return OneHotEncoder(handle_unknown="infrequent_if_exist", min_frequency=2, sparse_output=sparse)
@@ -93,13 +101,13 @@ def level_means(*, classify: bool) -> Model:
 def words(column: Column) -> Model:
     """Sparse tf-idf, with a column for each word."""
     vectorizer = TfidfVectorizer(max_features=MAX_WORDS, sublinear_tf=True, **_tokens(column))
-    return make_pipeline(_as_long_text(), vectorizer)
+    return make_pipeline(*_as_documents(), vectorizer)
 
 
 def topics(column: Column) -> list[Model]:
     """Steps to the leading components of tf-idf. Hashing gives enough columns in any fold."""
     return [
-        _as_long_text(),
+        *_as_documents(),
         HashingVectorizer(n_features=2**13, alternate_sign=False, norm=None, **_tokens(column)),
         TfidfTransformer(sublinear_tf=True),
         TruncatedSVD(N_TOPICS, n_iter=2, random_state=0),
@@ -159,8 +167,14 @@ def trend_and_seasons(*, curved: bool) -> Model:
     return ColumnTransformer(parts, remainder=all_indicators(sparse=False))
 
 
-def _as_long_text() -> Model:
-    return FunctionTransformer(np.asarray, kw_args={"dtype": LONG_TEXT_DTYPE})
+def _as_documents() -> list[Model]:
+    """Steps from a table of one column to a text for each row."""
+    return [
+        FunctionTransformer(np.asarray, kw_args={"dtype": "object"}),
+        gaps_as(NO_TEXT),
+        FunctionTransformer(np.ravel),
+        FunctionTransformer(np.asarray, kw_args={"dtype": LONG_TEXT_DTYPE}),
+    ]
 
 
 def _tokens(column: Column) -> dict[str, object]:

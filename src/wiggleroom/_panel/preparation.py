@@ -167,7 +167,7 @@ class Preparation:
             step = (
                 encoders.words(column) if purpose in ("wide", "splines") else chain(*encoders.topics(column))
             )
-            parts.append((f"text_{number}", step, self._keys[position]))
+            parts.append((f"text_{number}", step, [self._keys[position]]))
         return parts
 
     def _positions(self, *kinds: Kind) -> list[int]:
@@ -177,6 +177,8 @@ class Preparation:
         """The step on these columns, or nothing if there are none."""
         if not positions:
             return []
+        if any(self.columns[position].has_object_gaps for position in positions):
+            step = chain(encoders.gaps_as(np.nan), step)
         if len(positions) <= MAX_NAMED_COLUMNS:
             return [(name, step, [self._keys[position] for position in positions])]
         if self._in_frame and all(self._is_plain[position] for position in positions):
@@ -192,7 +194,7 @@ class Preparation:
         added = sum(self.columns[each].n_values for each in self._positions("category", "phrase"))
         for position in self._positions("text", "phrase"):
             vectorizer = encoders.words(self.columns[position])
-            added += vectorizer.fit_transform(frame.iloc[:: max(1, n // 2000), position]).shape[1]
+            added += vectorizer.fit_transform(frame.iloc[:: max(1, n // 2000), [position]]).shape[1]
         width = len(self.columns) + added
         is_large = n * width * min(n, width) > MAX_DENSE_WORK or n * width > MAX_DENSE_CELLS
         return is_large and added > max(500, 2 * len(self.columns))

@@ -83,6 +83,8 @@ class Printer:
             return text if '"' in value or "'" in value else f'"{text[1:-1]}"'
         if type(value) is float and not math.isfinite(value):
             return f"{'-' * (value < 0)}{self.module('numpy')}.{abs(value)}"
+        if value is pd.NA:
+            return f"{self.module('pandas')}.NA"
         if value is None or type(value) in (bool, int, float, bytes, range):
             return repr(value)
         if isinstance(value, type) or inspect.isroutine(value) or isinstance(value, np.ufunc):

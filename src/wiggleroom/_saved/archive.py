@@ -3,6 +3,7 @@
 import io
 import warnings
 import zipfile
+from copy import deepcopy
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
@@ -66,6 +67,8 @@ def load(path: str | Path) -> Saved:
 
 
 def _pack(description: Description, model: Model) -> bytes:
+    # skops cannot rebuild pd.NA, by which an imputer finds every kind of gap. A file's gaps are all NaN.
+    model = deepcopy(model, memo={id(pd.NA): np.nan})
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(_DESCRIPTION, write_description(description))

@@ -8,6 +8,7 @@ from scipy.interpolate import BSpline
 _PARTS = (
     "numpy.asarray",
     "numpy.dtype",
+    "numpy.ravel",
     "pandas.DataFrame",
     "pandas.Series",
     "pandas.core.frame.DataFrame",

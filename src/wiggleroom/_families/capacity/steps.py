@@ -149,6 +149,9 @@ def _polynomials(step: Model, view: View) -> View:
 def _imputer(step: Model, view: View) -> View:
     if not pd.isna(step.missing_values):
         raise NoProof
+    leaves_gaps = step.strategy == "constant" and step.fill_value is not None and pd.isna(step.fill_value)
+    if leaves_gaps and step.keep_empty_features and not step.add_indicator:
+        return view
     return _with_gaps(view).after("scaling", recoded=True)
 
 
