@@ -89,10 +89,10 @@ def fit_steps(steps: Sequence[Model], keys: Sequence[bytes], data: Dataset, samp
     return _fetch(steps, keys, data, sample)
 
 
-def forget_steps(owner: str) -> None:
-    """Free what this process holds of one call, or of one of its setups."""
+def forget_steps(call: str) -> None:
+    """Free what this process holds of one call."""
     with _lock:
-        for key in [key for key in _entries if owner in (key[0].call, key[0].setup)]:
+        for key in [key for key in _entries if key[0].call == call]:
             del _entries[key]
 
 

@@ -205,7 +205,7 @@ class Family:
         return None
 
     def likelihood(self, model: Model) -> Likelihood | None:
-        """The likelihood that the model fits. None leaves it to `regression_likelihood`."""
+        """The likelihood that a regressor fits. None leaves it to `regression_likelihood`."""
         return None
 
     def prior(self, model: Model) -> Prior | None:

@@ -9,7 +9,6 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from wiggleroom._core.data import Dataset
 from wiggleroom._core.design import count_columns
-from wiggleroom._core.likelihoods import CATEGORICAL, Likelihood
 from wiggleroom._core.types import Floats, Model, Setting
 from wiggleroom._core.versions import has_usual_multi_class, named_penalty
 from wiggleroom._estimators.logistic import LogisticClassifier, check_parameters
@@ -91,9 +90,6 @@ class LogisticRegressions(GeneralizedLinear):
             constant=model.intercept_scaling if liblinear and model.fit_intercept else None,
         )
 
-    def likelihood(self, model: Model) -> Likelihood:
-        return CATEGORICAL
-
     def prior(self, model: Model) -> Prior | None:
         if model.class_weight is not None:  # The fit is then not the mode of the data's own likelihood.
             return None
@@ -121,9 +117,6 @@ class LogisticClassifiers(GeneralizedLinear):
     def fit(self, model: Model, settings: Sequence[Setting], data: Dataset) -> Path:
         strengths = [setting["alpha"] for setting in settings]
         return ClassPath(model, settings, data, strengths=strengths, weight=data.weight_or_ones)
-
-    def likelihood(self, model: Model) -> Likelihood:
-        return CATEGORICAL
 
     def prior(self, model: Model) -> Prior | None:
         return quadratic_prior(model.alpha) if model.loss == "log_loss" else None

@@ -13,7 +13,6 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import ParameterGrid
 
 from wiggleroom._core.likelihoods import (
-    CATEGORICAL,
     GAMMA,
     GAUSSIAN,
     NEGATIVE_BINOMIAL,
@@ -88,8 +87,7 @@ def regression_likelihood(model: Model) -> Likelihood | None:
     `NO_LIKELIHOOD` is for a loss that is known to have none of ours, and None for one that is unknown.
     """
     last = dissect(model).last
-    own = family_of(last).likelihood(last)
-    if own is not None and own is not CATEGORICAL:
+    if (own := family_of(last).likelihood(last)) is not None:
         return own
     if type(last) in _FIT_A_MEAN:
         return GAUSSIAN

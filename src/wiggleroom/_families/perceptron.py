@@ -1,6 +1,5 @@
 """The perceptron and joint feature maps. They have no formulas, so df and errors come from refits."""
 
-from wiggleroom._core.likelihoods import CATEGORICAL, NO_LIKELIHOOD, Likelihood
 from wiggleroom._core.types import Model
 from wiggleroom._estimators.feature_map import FeatureMapClassifier
 from wiggleroom._estimators.perceptron import PerceptronClassifier
@@ -10,9 +9,6 @@ from wiggleroom._families.glm import quadratic_prior
 
 class Perceptrons(Family):
     types = (PerceptronClassifier, FeatureMapClassifier)
-
-    def likelihood(self, model: Model) -> Likelihood:
-        return CATEGORICAL if hasattr(model, "predict_proba") else NO_LIKELIHOOD
 
     def prior(self, model: Model) -> Prior | None:
         return quadratic_prior(model.alpha) if hasattr(model, "predict_proba") else None

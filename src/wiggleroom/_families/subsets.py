@@ -12,18 +12,11 @@ from sklearn.base import clone
 from wiggleroom._core.criteria import CRITERIA
 from wiggleroom._core.data import Dataset
 from wiggleroom._core.diagnostics import Diagnostic
-from wiggleroom._core.likelihoods import CATEGORICAL, GAUSSIAN, POISSON, Likelihood
+from wiggleroom._core.likelihoods import GAUSSIAN, POISSON, Likelihood
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Model, Setting
 from wiggleroom._estimators.subsets import SubsetClassifier, SubsetRegressor
-from wiggleroom._families.base import (
-    Declined,
-    Family,
-    Path,
-    Prior,
-    declining,
-    is_count,
-)
+from wiggleroom._families.base import Declined, Family, Path, Prior, declining, is_count
 from wiggleroom._families.options import names
 
 
@@ -75,7 +68,7 @@ class Subsets(Family):
     def prior(self, model: Model) -> Prior:
         return "flat"
 
-    def likelihood(self, model: Model) -> Likelihood:
+    def likelihood(self, model: Model) -> Likelihood | None:
         if isinstance(model, SubsetClassifier):
-            return CATEGORICAL
+            return None
         return POISSON if model.family == "poisson" else GAUSSIAN
