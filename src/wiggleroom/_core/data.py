@@ -53,8 +53,18 @@ class Dataset:
         return 0 if self.classes is None else len(self.classes)
 
     @property
+    def n_responses(self) -> int:
+        """What each row counts for in degrees of freedom: the classes less one, or 1."""
+        return max(self.n_classes - 1, 1)
+
+    @property
     def weight_or_ones(self) -> Floats:
         return np.ones(self.n) if self.weight is None else self.weight
+
+    @property
+    def groups_or_rows(self) -> Ints:
+        """Each row's independent unit, counted from 0."""
+        return np.arange(self.n) if self.groups is None else self.groups
 
     def take(self, rows: Ints) -> "Dataset":
         """These rows alone. Classes that are not among them are forgotten, as a model would forget them."""

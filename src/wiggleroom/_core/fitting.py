@@ -30,7 +30,7 @@ from wiggleroom._parallel.isolation import own_jobs_only, recorded_warnings, rep
 STOPPED_EARLY = Diagnostic(
     "not-converged", "The solver stopped before it converged. Scale the columns or raise max_iter."
 )
-# A fit has not converged if its squared distance from the optimum is this share of the squared residuals.
+# A fit has not converged if its `distance_from_optimum` is more than this.
 AUDIT_TOLERANCE = 2e-4
 # Their `fit` does not name sample_weight, yet hands it to every member.
 _COMMITTEES = (StackingClassifier, StackingRegressor, VotingClassifier, VotingRegressor)
@@ -216,10 +216,15 @@ def fit_arguments(model: Model, weight: Any, groups: Any) -> tuple[dict[str, Any
     return arguments, bool(arguments)
 
 
+def distance_from_optimum(reached: Floats, best: Floats, y: Floats) -> float:
+    """The squared distance between a solver's fit to y and the best, as a share of the squared residuals."""
+    unexplained = np.sum((y - best) ** 2) + 0.01 * np.sum((y - y.mean(axis=0)) ** 2)
+    return 0.0 if unexplained == 0 else float(np.sum((reached - best) ** 2) / unexplained)
+
+
 def falls_short(reached: Floats, best: Floats, y: Floats) -> bool:
     """Whether a solver's fit to y is visibly not the optimal one."""
-    unexplained = np.sum((y - best) ** 2) + 0.01 * np.sum((y - y.mean(axis=0)) ** 2)
-    return bool(np.sum((reached - best) ** 2) > AUDIT_TOLERANCE * unexplained > 0)
+    return distance_from_optimum(reached, best, y) > AUDIT_TOLERANCE
 
 
 @contextmanager

@@ -35,6 +35,10 @@ class Truth:
         weight = None if data.weight is None else data.weight[rows]
         return cls(data.target[rows], data.classes, weight, data.rows[rows])
 
+    @property
+    def weight_or_ones(self) -> Floats:
+        return np.ones(len(self.target)) if self.weight is None else self.weight
+
     def decode(self, values: NDArray[Any]) -> NDArray[Any]:
         """Numbers as they are; classes as the user's own labels."""
         return values if self.classes is None else self.classes[values]
@@ -261,8 +265,7 @@ class RankingLoss(BaseLoss):
     why_undefined = "no fold holds two classes; use fewer folds"
 
     def __call__(self, predictions: Predictions, truth: Truth) -> Floats:
-        ranking = predictions.scores if predictions.proba is None else predictions.proba
-        if ranking is None:
+        if (ranking := predictions.ranking) is None:
             raise ValueError(
                 f"loss={self.name!r} needs predict_proba or decision_function, which the model lacks."
             )
@@ -273,7 +276,7 @@ class RankingLoss(BaseLoss):
             columns = {1: ranking if ranking.ndim == 2 else ranking[..., 1]}
         else:
             columns = {code: ranking[..., code] for code in present}
-        weight = np.ones(len(truth.target)) if truth.weight is None else truth.weight
+        weight = truth.weight_or_ones
         areas = [
             [self._area(*_weights_by_score(row, truth.target == code, weight)) for row in rows]
             for code, rows in columns.items()
@@ -300,7 +303,7 @@ class RocAuc(RankingLoss):
 
         `ranking` holds probabilities or scores, for rows of two classes or more (DeLong et al. 1988).
         """
-        weight = np.ones(len(truth.target)) if truth.weight is None else truth.weight
+        weight = truth.weight_or_ones
         columns = ranking if ranking.ndim == 2 else np.column_stack([-ranking, ranking])
         parts = []
         for code in [1] if columns.shape[1] == 2 else np.unique(truth.target):
@@ -326,13 +329,8 @@ class AveragePrecision(RankingLoss):
 
 
 SQUARED, ABSOLUTE, POISSON, GAMMA = Squared(), Absolute(), Poisson(), Gamma()
-ZERO_ONE, LOG_LOSS, BRIER, ROC_AUC, AVERAGE_PRECISION = (
-    ZeroOne(),
-    LogLoss(),
-    Brier(),
-    RocAuc(),
-    AveragePrecision(),
-)
+ZERO_ONE, LOG_LOSS, BRIER = ZeroOne(), LogLoss(), Brier()
+ROC_AUC, AVERAGE_PRECISION = RocAuc(), AveragePrecision()
 
 
 def probabilities(predictions: Predictions) -> Floats:

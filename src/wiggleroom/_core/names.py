@@ -14,6 +14,11 @@ def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def printable(text: object) -> str:
+    """On one line, with a space for each control character."""
+    return "".join(char if char.isprintable() else " " for char in str(text))
+
+
 def setting_text(setting: Setting) -> str:
     """Parameters by their own names, without the steps that lead to them."""
     return ", ".join(

@@ -49,6 +49,16 @@ class Predictions:
 
         return cls(*(join([getattr(part, name) for part in parts]) for name in ("values", "proba", "scores")))
 
+    @property
+    def outputs(self) -> NDArray[Any]:
+        """`proba` where the model has any, and otherwise `values`."""
+        return self.values if self.proba is None else self.proba
+
+    @property
+    def ranking(self) -> Floats | None:
+        """What orders the rows for AUC: `proba` where the model has any, and otherwise `scores`."""
+        return self.scores if self.proba is None else self.proba
+
     def __getitem__(self, index: Any) -> "Predictions":
         """Index the first two axes of all three arrays. Use lists or slices, so that both axes stay."""
         return Predictions(

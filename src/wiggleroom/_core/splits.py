@@ -48,6 +48,14 @@ def is_ordered(folds: Sequence[Fold], n: int) -> bool:
     return all(fold.training_rows(n).max() < fold.test.min() for fold in folds)
 
 
+def fold_of_each_row(folds: Sequence[Fold], n: int) -> Ints:
+    """The number of the last fold that scores each row, or 0 if none does."""
+    numbers = np.zeros(n, dtype=np.intp)
+    for number, fold in enumerate(folds):
+        numbers[fold.test] = number
+    return numbers
+
+
 def check_splits(cv: Any, n: int) -> Any:
     """Splits that were given row by row, as a list of positions among `n` rows. Any other `cv` as it is."""
     if isinstance(cv, PredefinedSplit):

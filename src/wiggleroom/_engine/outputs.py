@@ -63,7 +63,7 @@ def require_outputs(predictions: Predictions, needs: Collection[Need], name: str
     """Refuse predictions that lack what a loss reads."""
     if predictions.proba is None and "proba" in needs:
         raise ValueError(f"{name} has no predict_proba, which this loss needs. Use loss='zero_one'.")
-    if predictions.proba is None and predictions.scores is None and "ranking" in needs:
+    if predictions.ranking is None and "ranking" in needs:
         raise ValueError(
             f"AUC needs predict_proba, or a decision_function fitted on every class, and {name} gave neither."
         )

@@ -17,7 +17,7 @@ from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.duplicates import duplicate_diagnostics
 from wiggleroom._core.fitting import draw_seed
 from wiggleroom._core.likelihoods import Likelihood, read_likelihood
-from wiggleroom._core.options import check_time_limit
+from wiggleroom._core.options import check_count, check_time_limit
 from wiggleroom._core.results import Estimate
 from wiggleroom._core.splits import check_splits
 from wiggleroom._core.types import Features, Floats, Ints
@@ -108,8 +108,8 @@ class Setup:
         deadline = None if time_limit is None else time.monotonic() + time_limit
         X = check_features(X)
         data = check_data(X, y, classify=classify, sample_weight=sample_weight, groups=groups)
-        if n_resamples is not None and not (isinstance(n_resamples, Integral) and n_resamples >= 2):
-            raise ValueError(f"n_resamples must be a whole number of at least 2; got {n_resamples!r}.")
+        if n_resamples is not None:
+            check_count("n_resamples", n_resamples, 2)
         if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs != 0):
             raise ValueError(f"n_jobs must be a number of processes, or -1 for all cores; got {n_jobs!r}.")
         return cls(

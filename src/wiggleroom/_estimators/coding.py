@@ -13,6 +13,7 @@ from sklearn.utils import check_array
 from wiggleroom._core.types import Features, Floats, Ints
 
 _MOST_CELLS = 100_000_000
+_MOST_LISTED = 12
 _LABELS = ("categorical", "string", "bytes", "mixed-integer", "mixed")
 
 Table: TypeAlias = pd.DataFrame | Floats
@@ -100,13 +101,18 @@ def find_columns(argument: str, wanted: Any, labels: list[Any]) -> list[int]:
             return labels.index(column)
         if isinstance(column, Integral) and -len(labels) <= int(column) < len(labels):
             return int(column) % len(labels)
-        shown = ", ".join(map(repr, labels[:12])) + (", ..." if len(labels) > 12 else "")
+        shown = list_columns(labels)
         raise ValueError(f"{argument} names {column!r}, which is not a column. The columns are {shown}.")
 
     if wanted is None:
         return []
     several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
     return [position(column) for column in (wanted if several else [wanted])]
+
+
+def list_columns(labels: list[Any]) -> str:
+    """The first few, for a message."""
+    return ", ".join(map(repr, labels[:_MOST_LISTED])) + (", ..." if len(labels) > _MOST_LISTED else "")
 
 
 def check_table(X: Features) -> Table:

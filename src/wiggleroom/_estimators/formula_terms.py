@@ -17,6 +17,7 @@ from formulaic.parser.types import Factor
 from formulaic.transforms import basis_spline, stateful_transform
 
 from wiggleroom._core.types import Floats
+from wiggleroom._estimators.coding import list_columns
 
 
 @stateful_transform
@@ -137,7 +138,7 @@ def _evaluate(spec: ModelSpec, frame: pd.DataFrame) -> Any:
     except DataMismatchWarning as warning:
         raise ValueError(str(warning).partition(". They")[0] + ".") from None
     except FormulaicError as error:
-        shown = ", ".join(map(repr, frame.columns[:12])) + (", ..." if frame.shape[1] > 12 else "")
+        shown = list_columns(list(frame.columns))
         raise ValueError(f"{error} A formula may use np and the columns of X: {shown}.") from None
     if not (finite := np.isfinite(columns.to_numpy(np.float64))).all():
         row, column = np.argwhere(~finite)[0]

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from wiggleroom._core.names import criterion_name, printable
 from wiggleroom._core.types import Floats
 
 _WIDTH = 79
-_CRITERIA = {"aicc": "AICc", "cp": "Cp"}
 _CAVEAT = (
     "The standard errors are the usual ones, which treat the columns as fixed in advance. Selection on these "
     "same rows makes them too small, and the coefficients too large, so no p-values are given. To test a "
@@ -23,12 +23,8 @@ def summarize(model: Any) -> str:
     errors = getattr(model, "_standard_errors", np.full_like(coef, np.nan))  # Old pickles hold none.
     chosen = np.repeat([label in model.selected_ for label in model._coding.labels], model._coding.widths)
     shown = np.flatnonzero(np.r_[True, chosen])
-    names = [_printable(["(intercept)", *model.coef_names_][column]) for column in shown]
-    how = (
-        _CRITERIA.get(model.criterion, model.criterion.upper())
-        if model.n_features_to_select is None
-        else "deviance"
-    )
+    names = [printable(["(intercept)", *model.coef_names_][column]) for column in shown]
+    how = criterion_name(model.criterion) if model.n_features_to_select is None else "deviance"
     parts = [
         f"{len(model.selected_)} of {model.n_features_in_} columns, chosen by {how} ({model.search} search)",
         *(
@@ -45,8 +41,8 @@ def _titles(model: Any) -> list[str]:
     if not hasattr(model, "classes_"):
         return ["Log of the mean count" if model.family == "poisson" else "Mean of y"]
     if len(model.classes_) == 2:
-        return [f"Log-odds of {_printable(model.classes_[1])}"]
-    return [f"Score of {_printable(label)}" for label in model.classes_]
+        return [f"Log-odds of {printable(model.classes_[1])}"]
+    return [f"Score of {printable(label)}" for label in model.classes_]
 
 
 def _table(title: str, names: Sequence[str], coef: Floats, errors: Floats) -> str:
@@ -56,7 +52,3 @@ def _table(title: str, names: Sequence[str], coef: Floats, errors: Floats) -> st
         error_text = f"{error:.5g}" if np.isfinite(error) else "-"
         lines.append(f"{name:<{width}}  {value:>12.5g}  {error_text:>14}")
     return "\n".join(lines)
-
-
-def _printable(label: object) -> str:
-    return "".join(char if char.isprintable() else " " for char in str(label))

@@ -250,3 +250,8 @@ def is_number(value: Any, low: float = 0.0, high: float = np.inf) -> bool:
 def is_count(value: Any, low: int = 1) -> bool:
     """Whether a parameter is a whole number of at least `low`."""
     return isinstance(value, Integral) and int(value) >= low
+
+
+def are_flags(*values: object) -> bool:
+    """Whether each parameter is True or False."""
+    return all(isinstance(value, bool | np.bool_) for value in values)

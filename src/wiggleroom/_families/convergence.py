@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from wiggleroom._core.design import as_frame
-from wiggleroom._core.fitting import AUDIT_TOLERANCE
+from wiggleroom._core.fitting import AUDIT_TOLERANCE, distance_from_optimum
 from wiggleroom._core.types import Features, Floats, Model
 from wiggleroom._families.base import is_number
 from wiggleroom._families.options import defaults
@@ -27,17 +27,13 @@ class Agreement(IntEnum):
     FAR = 3  # The optimum's error says little about it.
 
 
-# The squared distance between the fits, as a share of the squared residuals, at which each grade ends.
+# The `distance_from_optimum` at which each grade ends.
 _LIMITS = (1e-7, AUDIT_TOLERANCE, 1e-2)
 
 
 def compare_fits(reached: Floats, best: Floats, y: Floats) -> Agreement:
     """Grade a solver's fitted values against the optimal ones."""
-    unexplained = np.sum((y - best) ** 2) + 0.01 * np.sum((y - y.mean(axis=0)) ** 2)
-    distance = np.sum((reached - best) ** 2)
-    if unexplained == 0:
-        return Agreement.EXACT
-    return Agreement(int(np.searchsorted(_LIMITS, distance / unexplained)))
+    return Agreement(int(np.searchsorted(_LIMITS, distance_from_optimum(reached, best, y))))
 
 
 def is_impatient(model: Model) -> bool:

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from wiggleroom._core.data import Dataset
 from wiggleroom._core.design import count_columns
+from wiggleroom._solvers.linear_losses import count_responses
 
 FIT_OVERHEAD = 3e6  # Copying a model, checking its input and asking it to predict.
 # A path that would hold many times the memory of a sparse matrix must be this many times quicker than refits.
@@ -31,7 +32,7 @@ class Shape:
     def of(cls, data: Dataset) -> "Shape":
         p, is_sparse = count_columns(data.X), sparse.issparse(data.X)
         stored = data.X.nnz if is_sparse else data.n * p
-        return cls(data.n, p, stored, is_sparse, data.n_classes if data.n_classes > 2 else 1)
+        return cls(data.n, p, stored, is_sparse, count_responses(data.n_classes))
 
     @property
     def cells(self) -> float:

@@ -22,6 +22,7 @@ from wiggleroom._families.base import (
     HeldOut,
     Path,
     Prior,
+    are_flags,
     declining,
     dense_matrix,
     is_number,
@@ -59,7 +60,7 @@ class GaussianProcesses(Family):
             is_fixed = model.optimizer is None
         else:
             is_fixed = _is_plain(kernel) and (model.optimizer is None or kernel.n_dims == 0)
-        is_valid = isinstance(model.normalize_y, bool | np.bool_) and model.n_targets in (None, 1)
+        is_valid = are_flags(model.normalize_y) and model.n_targets in (None, 1)
         return is_fixed and is_valid and is_number(setting["alpha"])
 
     def fit(self, model: Model, settings: Sequence[Setting], data: Dataset) -> Path:

@@ -17,6 +17,7 @@ from wiggleroom._families.base import (
     Family,
     Path,
     Prior,
+    are_flags,
     is_count,
     is_number,
     require_short_indices,
@@ -151,10 +152,6 @@ def _is_valid(model: Model) -> bool:
         and is_number(model.intercept_scaling, low=1e-300)
         and (isinstance(model.class_weight, dict | None) or model.class_weight == "balanced")
     )
-
-
-def are_flags(*values: object) -> bool:
-    return all(isinstance(value, bool | np.bool_) for value in values)
 
 
 def _is_infinite(value: object) -> bool:

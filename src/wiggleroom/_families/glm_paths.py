@@ -15,18 +15,8 @@ from wiggleroom._core.fitting import STOPPED_EARLY
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Ints, Model, Setting
 from wiggleroom._families.base import Declined, HeldOut, Path, dense_matrix, fit_or_decline, float_matrix
-from wiggleroom._families.class_weights import (
-    alone_in_class,
-    is_balanced,
-    shares_of_class,
-    tipping_guards,
-)
-from wiggleroom._families.convergence import (
-    Agreement,
-    compare_fits,
-    is_impatient,
-    may_struggle,
-)
+from wiggleroom._families.class_weights import alone_in_class, is_balanced, shares_of_class, tipping_guards
+from wiggleroom._families.convergence import Agreement, compare_fits, is_impatient, may_struggle
 from wiggleroom._parallel.isolation import limit_threads
 from wiggleroom._solvers.glm_path import PenaltyPath
 from wiggleroom._solvers.glm_problem import MAX_HESSIAN_SIZE
@@ -188,7 +178,7 @@ class GlmPath(Path):
     def _means(self, X: Floats, place: int) -> Floats:
         """The fitted probabilities or means at one strength."""
         fitted = self._predictions((self._slopes[place] @ X.T + self._intercepts[place, :, None])[None])
-        return fitted.values[0] if fitted.proba is None else fitted.proba[0]
+        return fitted.outputs[0]
 
     def _rebalance(self, left_out: Floats) -> None:
         """Give each left-out row's weight back to its class, in place, as a refit's balanced weights do.
@@ -267,7 +257,7 @@ class SagaPath(ClassPath):
 
 
 def interpolation_guard(df: float, data: Dataset) -> Diagnostic | None:
-    if df <= MAX_DF_SHARE * data.n * max(data.n_classes - 1, 1):
+    if df <= MAX_DF_SHARE * data.n * data.n_responses:
         return None
     return Diagnostic(
         "near-interpolation",

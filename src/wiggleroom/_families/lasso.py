@@ -16,17 +16,14 @@ from wiggleroom._families.base import (
     Family,
     HeldOut,
     Path,
+    are_flags,
     dense_matrix,
     fit_or_decline,
     is_count,
     is_number,
     require_short_indices,
 )
-from wiggleroom._families.convergence import (
-    Agreement,
-    compare_fits,
-    is_impatient,
-)
+from wiggleroom._families.convergence import Agreement, compare_fits, is_impatient
 from wiggleroom._families.costs import FIT_OVERHEAD, Cost, Shape, gram_cost
 from wiggleroom._families.options import names
 from wiggleroom._solvers.lasso_leverage import hat_root
@@ -52,12 +49,11 @@ class Lassos(Family):
     solver_parameters = ("max_iter", "tol", "selection")
 
     def covers(self, model: Model, setting: Setting) -> bool:
-        flags = (model.fit_intercept, model.positive, model.precompute)
         return (
             is_number(setting["alpha"])
             and setting["alpha"] > 0
             and is_number(model.l1_ratio, 0, 1)
-            and all(isinstance(flag, bool | np.bool_) for flag in flags)
+            and are_flags(model.fit_intercept, model.positive, model.precompute)
             and is_count(model.max_iter)
             and is_number(model.tol)
             and model.selection in ("cyclic", "random")

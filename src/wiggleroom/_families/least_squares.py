@@ -21,23 +21,15 @@ from wiggleroom._families.base import (
     HeldOut,
     Path,
     Prior,
+    are_flags,
     declining,
     dense_matrix,
     fit_or_decline,
     float_matrix,
     is_number,
 )
-from wiggleroom._families.class_weights import (
-    LEARNED_WEIGHTS,
-    alone_in_class,
-    is_balanced,
-)
-from wiggleroom._families.convergence import (
-    USUAL_TOL,
-    Agreement,
-    compare_fits,
-    is_single_precision,
-)
+from wiggleroom._families.class_weights import LEARNED_WEIGHTS, alone_in_class, is_balanced
+from wiggleroom._families.convergence import USUAL_TOL, Agreement, compare_fits, is_single_precision
 from wiggleroom._families.costs import (
     FIT_OVERHEAD,
     Cost,
@@ -91,7 +83,7 @@ class RidgePath(Path):
         return self._wrap(predict_linear(float_matrix(X), self.solution.coef, self.solution.intercept))
 
     def df(self) -> Floats:
-        return self.solution.df * max(self.data.n_classes - 1, 1)
+        return self.solution.df * self.data.n_responses
 
     def held_out(self) -> HeldOut:
         guards = {}
@@ -281,4 +273,4 @@ def _ridge_cost(n_settings: int, shape: Shape, *, real_fit: float, checks: bool)
 
 
 def _is_plain(model: Model) -> bool:
-    return model.positive is False and isinstance(model.fit_intercept, bool | np.bool_)
+    return model.positive is False and are_flags(model.fit_intercept)

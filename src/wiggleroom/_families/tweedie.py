@@ -12,8 +12,8 @@ from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.exposures import exposed_counts
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Floats, Model, Setting
-from wiggleroom._families.base import Declined, HeldOut, Path, Prior, is_count, is_number
-from wiggleroom._families.glm import GeneralizedLinear, are_flags, quadratic_prior
+from wiggleroom._families.base import Declined, HeldOut, Path, Prior, are_flags, is_count, is_number
+from wiggleroom._families.glm import GeneralizedLinear, quadratic_prior
 from wiggleroom._families.glm_paths import GlmPath
 from wiggleroom._families.options import names
 from wiggleroom._solvers.linear_losses import tweedie_loss_for

@@ -13,8 +13,7 @@ from wiggleroom._engine.candidate import Candidate
 from wiggleroom._engine.models import are_classifiers
 from wiggleroom._engine.scheduler import Plan
 from wiggleroom._engine.setup import Setup
-from wiggleroom._methods.error import check_method, error_estimate, score_settings
-from wiggleroom._methods.paths import needs_audit, refit
+from wiggleroom._methods.error import audited_error, check_method, score_settings
 
 
 def prediction_error(
@@ -107,7 +106,5 @@ def prediction_error(
 
 
 def _error(candidate: Candidate, setup: Setup, loss: BaseLoss) -> Plan[Estimate]:
-    evaluation, final = (yield from score_settings(candidate, setup, [loss])), None
-    if needs_audit(0, evaluation.paths) and not evaluation.failures:
-        final = yield from refit(candidate, setup, 0, evaluation.paths)
-    return error_estimate(evaluation, 0, candidate, setup, final)
+    evaluation = yield from score_settings(candidate, setup, [loss])
+    return (yield from audited_error(evaluation, candidate, setup))

@@ -88,8 +88,7 @@ def weigh_632_plus(training: Floats, left_out: Floats, no_information: Floats) -
 
 def draw_counts(setup: Setup, number: int) -> Ints:
     """How often each row is in this resample."""
-    data, rng = setup.data, np.random.default_rng([setup.seed, 2, number])
-    units = np.arange(data.n) if data.groups is None else data.groups
+    units, rng = setup.data.groups_or_rows, np.random.default_rng([setup.seed, 2, number])
     size = units.max() + 1
     return np.bincount(rng.integers(size, size=size), minlength=size)[units]
 

@@ -10,7 +10,6 @@ from wiggleroom._core.data import Dataset
 from wiggleroom._core.diagnostics import Diagnostic, first_of_each_code, merge
 from wiggleroom._core.loss_matrix import LossMatrix
 from wiggleroom._core.losses import BRIER, SQUARED, BaseLoss
-from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.results import Estimate, Result, number_or_none
 from wiggleroom._core.splits import Fold
 from wiggleroom._core.types import Floats, Ints
@@ -20,9 +19,9 @@ from wiggleroom._engine.scheduler import Plan
 from wiggleroom._engine.setup import Setup
 from wiggleroom._engine.task import FitResult, Task, fit_all, raise_first, summed
 from wiggleroom._methods.bootstrap import MAX_SKIPPED, MEMORIZES, N_RESAMPLES, draw_counts
-from wiggleroom._methods.error import error_estimate
+from wiggleroom._methods.error import audited_error
 from wiggleroom._methods.held_out import score_held_out
-from wiggleroom._methods.paths import fit_diagnostics, needs_audit, refit
+from wiggleroom._methods.paths import fit_diagnostics
 from wiggleroom._methods.simulation import skipped_diagnostic
 from wiggleroom._methods.training import fit_and_score
 
@@ -66,13 +65,12 @@ class Calibration(Result):
 
 def calibrate_held_out(candidate: Candidate, setup: Setup) -> Plan[Calibration]:
     """For a candidate of one setting, from the predictions that the setup's method holds out."""
-    evaluation, final = (yield from score_held_out(candidate, setup, [_loss_for(setup.data)])), None
-    if needs_audit(0, evaluation.paths) and not evaluation.failures:
-        final = yield from refit(candidate, setup, 0, evaluation.paths)
-    error, matrix = error_estimate(evaluation, 0, candidate, setup, final), evaluation.matrices[0]
+    evaluation = yield from score_held_out(candidate, setup, [_loss_for(setup.data)])
+    error = yield from audited_error(evaluation, candidate, setup)
+    matrix = evaluation.matrices[0]
     assert evaluation.predictions is not None
     return calibration_of(
-        _outputs(evaluation.predictions)[matrix.columns],
+        evaluation.predictions.outputs[0, matrix.columns],
         setup.data.target[matrix.columns],
         matrix.weight,
         matrix.units,
@@ -97,7 +95,7 @@ def calibrate_by_bootstrap(candidate: Candidate, setup: Setup) -> Plan[Calibrati
     data, count, loss = setup.data, setup.n_resamples or N_RESAMPLES, _loss_for(setup.data)
     training, fitted = yield from fit_and_score(candidate, setup, [loss], ())
     raise_first(training.failures)
-    outputs, weight, rows = _outputs(fitted[0]), data.weight_or_ones, np.arange(data.n)
+    outputs, weight, rows = fitted[0].outputs[0], data.weight_or_ones, np.arange(data.n)
     try:
         apparent = _fit_line(outputs, data.target, weight)
     except NoLine as error:
@@ -116,7 +114,7 @@ def calibrate_by_bootstrap(candidate: Candidate, setup: Setup) -> Plan[Calibrati
             if result.predictions is None:
                 failures.append(result.failures[0])
                 continue
-            found = _outputs(result.predictions)
+            found = result.predictions.outputs[0]
             try:
                 own = _fit_line(found[sample], data.target[sample], weight[sample])
                 optimism.append(own - _fit_line(found, data.target, weight))
@@ -146,10 +144,6 @@ def calibrate_by_bootstrap(candidate: Candidate, setup: Setup) -> Plan[Calibrati
 
 def _loss_for(data: Dataset) -> BaseLoss:
     return BRIER if data.n_classes else SQUARED
-
-
-def _outputs(predictions: Predictions) -> Floats:
-    return predictions.values[0] if predictions.proba is None else predictions.proba[0]
 
 
 def _as_result(

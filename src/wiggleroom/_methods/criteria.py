@@ -66,7 +66,7 @@ def criteria_of(
     data, branch, last = setup.data, candidate.branch_of(position), dissect(candidate.at(position)).last
     likelihood, own_prior = likelihood_of(branch, setup), branch.family.prior(last)
     is_own = likelihood is _own_likelihood(branch, data)  # The fit is the mode of no other.
-    prior, responses = own_prior if branch.sees_through and is_own else None, max(data.n_classes - 1, 1)
+    prior = own_prior if branch.sees_through and is_own else None
     misfit = likelihood.misfit(
         fit, data, partial(_rescale, branch, data) if branch.anatomy.target_stages else None
     )
@@ -81,7 +81,7 @@ def criteria_of(
     if own_prior == "flat" and any(each.code == "separation" for each in diagnostics):
         log_likelihood = deviance = None
     # A regression on a table of counts may have a parameter a row. Any other model is then memorizing.
-    saturated = df.value > MAX_DF_SHARE * responses * (max(data.n, misfit.n) if prior else data.n)
+    saturated = df.value > MAX_DF_SHARE * data.n_responses * (max(data.n, misfit.n) if prior else data.n)
     withheld = saturated and prior != "flat"  # R gives them for maximum likelihood, and so do we.
     if saturated and log_likelihood is not None:
         verdict = "They are withheld." if withheld else "Prefer AICc, or a held-out error."
@@ -97,7 +97,7 @@ def criteria_of(
             misfit.n,
             n_dispersions=likelihood.n_dispersions,
             n_columns=offered or count_columns(data.X),  # After any expansion, and before any selection.
-            intercept_df=responses * branch.family.has_intercept(last),
+            intercept_df=data.n_responses * branch.family.has_intercept(last),
         )
         if prior is None:
             values["dic"] = None

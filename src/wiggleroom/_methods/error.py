@@ -20,7 +20,7 @@ from wiggleroom._engine.task import FitResult
 from wiggleroom._methods.bootstrap import BOOTSTRAP_METHODS, score_by_bootstrap
 from wiggleroom._methods.held_out import HELD_OUT_METHODS, score_held_out
 from wiggleroom._methods.optimism import score_with_penalty
-from wiggleroom._methods.paths import fit_diagnostics, needs_audit
+from wiggleroom._methods.paths import fit_diagnostics, needs_audit, refit
 from wiggleroom._methods.training import score_training
 from wiggleroom._methods.uncertainty import setting_uncertainty, tail_diagnostics
 
@@ -67,6 +67,14 @@ def error_estimate(
         pointwise=setup.by_input_row(matrix.losses[0], matrix.columns) if matrix.per_row else None,
         _uncertainty=setting_uncertainty(evaluation, position, setup, df, training),
     )
+
+
+def audited_error(evaluation: Evaluation, candidate: Candidate, setup: Setup) -> Plan[Estimate]:
+    """The error of a candidate of one setting, which is refitted only if its solver needs an audit."""
+    final = None
+    if needs_audit(0, evaluation.paths) and not evaluation.failures:
+        final = yield from refit(candidate, setup, 0, evaluation.paths)
+    return error_estimate(evaluation, 0, candidate, setup, final)
 
 
 def error_diagnostics(

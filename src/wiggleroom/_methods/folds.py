@@ -10,7 +10,7 @@ from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.loss_matrix import LossMatrix
 from wiggleroom._core.losses import BaseLoss, Truth
 from wiggleroom._core.predictions import Predictions
-from wiggleroom._core.splits import Fold, is_ordered
+from wiggleroom._core.splits import Fold, fold_of_each_row, is_ordered
 from wiggleroom._core.types import Floats, Ints
 from wiggleroom._engine.candidate import Branch, Candidate
 from wiggleroom._engine.evaluation import Evaluation, FoldScores
@@ -94,7 +94,7 @@ def pool_folds(
         means[list(total.failures)] = np.nan
         matrix = LossMatrix.of_rows(means if len(rows) == data.n else means[:, rows], data, rows)
         if ordered and len(folds) > 1:
-            matrix = replace(matrix, units=_fold_of_each_row(folds, data.n)[rows])
+            matrix = replace(matrix, units=fold_of_each_row(folds, data.n)[rows])
         matrices.append(matrix)
     splits_groups = data.groups is not None and not ordered and _splits_groups(folds[0], data)
     return Evaluation(
@@ -201,13 +201,6 @@ def _held_out(
     return Predictions(
         codes, _row_means(with_proba, n_settings, counts, data.n_classes) if with_proba else None
     )
-
-
-def _fold_of_each_row(folds: Sequence[Fold], n: int) -> Ints:
-    numbers = np.zeros(n, dtype=np.intp)
-    for number, fold in enumerate(folds):
-        numbers[fold.test] = number
-    return numbers
 
 
 def _splits_groups(fold: Fold, data: Dataset) -> bool:

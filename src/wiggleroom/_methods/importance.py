@@ -193,8 +193,7 @@ def _draw_donors(held: Dataset, rng: np.random.Generator) -> Ints:
     The groups stand in a random order on a circle, where each row's arc is its weight, and the circle is
     turned by more than any group's arc. With equal weights, that is a permutation which moves every row.
     """
-    units, share = np.arange(held.n) if held.groups is None else held.groups, held.weight_or_ones
-    share = share / share.sum()
+    units, share = held.groups_or_rows, held.weight_or_ones / held.weight_or_ones.sum()
     order = np.lexsort((rng.random(held.n), rng.permutation(units.max() + 1)[units]))
     ends, widest = np.cumsum(share[order]), min(np.bincount(units, share).max(), 0.499)
     turned = (ends - share[order] / 2 + rng.uniform(widest, 1 - widest)) % ends[-1]

@@ -101,5 +101,5 @@ def optimism_per_df(setup: Setup, loss: BaseLoss) -> Plan[float]:
 
 
 def _inflate(losses: Floats, df: float, data: Dataset) -> Floats | None:
-    left = 1 - df / (data.n * max(data.n_classes - 1, 1))
+    left = 1 - df / (data.n * data.n_responses)
     return None if left < 1e-6 or (left < 0.5 and not losses.any()) else losses / left**2

@@ -23,7 +23,7 @@ def samples_against_the_rest(setup: Setup, size: int, n_draws: int) -> list[Fold
     data = setup.data
     if setup.cv is not None or 2 * size > data.n:
         return []
-    units = np.arange(data.n) if data.groups is None else data.groups
+    units = data.groups_or_rows
     samples = draw_samples(data, size, 2, n_draws, setup.seed)
     folds = [Fold(np.flatnonzero(~np.isin(units, units[rows])), rows) for rows in samples]
     return folds if all(len(fold.test) for fold in folds) else []

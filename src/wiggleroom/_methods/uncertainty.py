@@ -96,7 +96,7 @@ def df_share(
     if math.isnan(df) and path is not None:
         df = path.formulas.df.get(position, math.nan)
     if not math.isnan(df):
-        share = df / max(data.n_classes - 1, 1) / n * alike
+        share = df / data.n_responses / n * alike
     elif training >= 0 and 0 < error < math.inf:
         share = 1 - math.sqrt(training / error)  # GCV, solved for the df.
     else:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wiggleroom._core.data import Dataset
-from wiggleroom._core.splits import is_ordered
+from wiggleroom._core.splits import fold_of_each_row, is_ordered
 from wiggleroom._core.types import Ints
 from wiggleroom._engine.setup import Setup
 from wiggleroom._selection.tune import Tuned
@@ -53,10 +53,7 @@ class HeldOutRows:
         folds = () if evaluation.by_fold is None or evaluation.method == "loo" else evaluation.by_fold.folds
         ordered = bool(folds) and is_ordered(folds, whole.n)
         if len(folds) > 1 and (ordered or not evaluation.losses[0].per_row):
-            parts = np.zeros(whole.n, dtype=np.intp)
-            for number, fold in enumerate(sorted(folds, key=lambda fold: fold.test.min())):
-                parts[fold.test] = number
-            parts = parts[rows]
+            parts = fold_of_each_row(sorted(folds, key=lambda fold: fold.test.min()), whole.n)[rows]
         elif ordered:
             parts = np.arange(data.n) * N_PARTS // data.n
         else:

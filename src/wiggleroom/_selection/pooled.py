@@ -63,8 +63,7 @@ class OfConfusion(PooledLoss):
     def _one_setting(self, predicted: NDArray[Any], truth: Truth) -> Floats:
         assert truth.classes is not None
         count, true, is_hit = len(truth.classes), truth.target, predicted == truth.target
-        share = np.ones(len(true)) if truth.weight is None else truth.weight
-        share = share / share.sum()
+        share = truth.weight_or_ones / truth.weight_or_ones.sum()
         counts = np.array(
             [
                 np.bincount(true, share * is_hit, count),

@@ -57,9 +57,8 @@ def error_on_test_rows(model: Model, whole: Dataset, test: Fold, loss: BaseLoss,
         LossMatrix.of_rows(losses, whole, test.test) if loss.per_row else LossMatrix.of_folds(losses[None])
     )
     if loss is ROC_AUC:
-        ranking = predictions.scores if predictions.proba is None else predictions.proba
-        assert ranking is not None
-        uncertainty = auc_uncertainty(ranking[0], whole, test.test, 0.0, ordered=ordered)
+        assert predictions.ranking is not None
+        uncertainty = auc_uncertainty(predictions.ranking[0], whole, test.test, 0.0, ordered=ordered)
     else:
         uncertainty = uncertainty_of(matrix, loss, whole.n_classes, 0.0, ordered=ordered)
     return Estimate(

@@ -9,6 +9,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator, NullLocator
 from matplotlib.transforms import Bbox
 
+from wiggleroom._core.names import printable
 from wiggleroom._core.types import Floats
 
 TEST_COLOR, TRAINING_COLOR, CHOSEN_COLOR = "#0072B2", "#D98200", "#222222"
@@ -22,7 +23,7 @@ _DISTANCES = (7, 17, 29, 43, 59)  # In points.
 
 def shorten(text: object, most: int = 32) -> str:
     """On one line, without control characters."""
-    line = "".join(char if char.isprintable() else " " for char in str(text))
+    line = printable(text)
     return line if len(line) <= most else f"{line[: most // 2]}…{line[1 - most // 2 :]}"
 
 
