@@ -174,7 +174,8 @@ class _Recipe:
         if problem.time is not None:
             lines.append(f'table = table.sort_values({text(problem.time)}, kind="stable")')
         lines.append(printer.line("X = table[", list(problem.X), "]"))
-        lines.append(f"y = table[{text(problem.target)}]{'.astype(int)' * (problem.y.dtype.kind == 'i')}")
+        as_integers = ".astype(int)" if problem.y.dtype.kind == "i" else ""
+        lines.append(f"y = table[{text(problem.target)}]{as_integers}")
         roles = {"sample_weight": problem.weights_column, "groups": problem.groups_column}
         return lines + [f"{role} = table[{text(name)}]" for role, name in roles.items() if name is not None]
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from wiggleroom import vc
 from wiggleroom._cli.vc_inputs import read_points
+from wiggleroom._core.names import plural
 from wiggleroom._core.types import Ints
 from wiggleroom._report.console import print_json
 from wiggleroom.vc._base import HypothesisClass
@@ -72,7 +73,7 @@ def _as_player_2(game: vc.Game) -> Iterator[Round]:
         return points[:n], labels, game.place(points[:n]).respond(labels)
 
     for n in range(1, len(points) + 1):
-        played = _ask(f"I place {points_text(points[:n])}. Your {n} label{'s' * (n > 1)} (0 or 1): ", move)
+        played = _ask(f"I place {points_text(points[:n])}. Your {n} {plural('label', n)} (0 or 1): ", move)
         if not played:
             return
         yield played

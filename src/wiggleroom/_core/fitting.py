@@ -234,5 +234,6 @@ def solver_diagnostics() -> Iterator[list[Diagnostic]]:
     with own_jobs_only(), recorded_warnings() as caught:
         yield diagnostics
     others = [warning for warning in caught if not issubclass(warning.category, ConvergenceWarning)]
-    diagnostics += [STOPPED_EARLY] * (len(others) < len(caught))
+    if len(others) < len(caught):
+        diagnostics.append(STOPPED_EARLY)
     replay([warning for warning in others if not str(warning.message).startswith(FALSE_WARNINGS)])

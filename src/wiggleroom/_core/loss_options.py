@@ -167,10 +167,8 @@ def _is_scorer(loss: Any) -> bool:
     if not inspect.isfunction(loss):
         return is_made_scorer(loss)
     parameters = inspect.signature(loss).parameters.values()
-    return (
-        sum(each.default is each.empty and each.kind == each.POSITIONAL_OR_KEYWORD for each in parameters)
-        == 3
-    )
+    required = [each for each in parameters if each.default is each.empty]
+    return sum(each.kind == each.POSITIONAL_OR_KEYWORD for each in required) == 3  # The estimator, X and y.
 
 
 def _is_ours(name: str) -> bool:

@@ -1,4 +1,4 @@
-"""What settings and criteria are called in text and in plots."""
+"""Words for text and plots: what settings and criteria are called, and how names are written."""
 
 from wiggleroom._core.types import Setting
 
@@ -12,6 +12,11 @@ def criterion_name(criterion: str) -> str:
 def capital(text: str) -> str:
     """Unlike `str.capitalize`, it leaves the other letters alone."""
     return text[:1].upper() + text[1:]
+
+
+def plural(noun: str, count: int) -> str:
+    """The noun as it follows this count."""
+    return noun if count == 1 else f"{noun}s"
 
 
 def printable(text: object) -> str:

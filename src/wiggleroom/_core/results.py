@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.likelihoods import named_likelihood
+from wiggleroom._core.names import plural
 from wiggleroom._core.types import Floats, Model
 from wiggleroom._core.uncertainty import Uncertainty, check_level
 
@@ -123,7 +124,7 @@ class Estimate(Result):
     def _summary(self) -> str:
         spread = f" ± {self.standard_error:.3g}" if self.standard_error else ""
         exact = ", exact" if self.exact and self.method != "exact" else ""
-        fits = f"{self.n_fits} fit{'' if self.n_fits == 1 else 's'}"
+        fits = f"{self.n_fits} {plural('fit', self.n_fits)}"
         return f"{show(self.value)}{spread} ({self.method}{exact}, {fits})"
 
     def _lines(self) -> list[tuple[str, str]]:

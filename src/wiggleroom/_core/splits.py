@@ -139,9 +139,8 @@ def _shuffled(data: Dataset, count: int, seed: int, every_class: bool) -> list[t
             StratifiedGroupKFold if stratify and count < n_units <= MAX_STRATIFIED_GROUPS else GroupKFold
         )
     with warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "The least populated class"
-        )  # Errors are pooled, so it is harmless.
+        # Errors are pooled, so it is harmless.
+        warnings.filterwarnings("ignore", "The least populated class")
         return list(
             splitter(count, shuffle=True, random_state=seed).split(data.rows, data.target, data.groups)
         )

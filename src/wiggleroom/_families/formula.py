@@ -73,11 +73,8 @@ class FormulaPath(Path):
 
     def _newton_left_out(self) -> tuple[Floats, Floats]:
         """Each row's mean after one Newton step without it, and its leverage."""
-        glm, coef, basis = (
-            self._results.model,
-            np.asarray(self._results.params),
-            self._basis(np.ones(self.data.n)),
-        )
+        glm, coef = self._results.model, np.asarray(self._results.params)
+        basis = self._basis(np.ones(self.data.n))
         curvature = glm.hessian_factor(coef, scale=1.0)
         inverse = np.linalg.pinv((basis.T * curvature) @ basis, hermitian=True)
         variances = np.einsum("ij,ij->i", basis @ inverse, basis)

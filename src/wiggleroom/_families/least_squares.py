@@ -12,6 +12,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from wiggleroom._core.data import Dataset
 from wiggleroom._core.design import MAX_DENSE_CELLS
 from wiggleroom._core.diagnostics import Diagnostic
+from wiggleroom._core.names import plural
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.types import Features, Floats, Model, Setting
 from wiggleroom._core.versions import TOL_CUTS_RANK
@@ -109,7 +110,7 @@ class RidgePath(Path):
     def diagnostics(self) -> dict[int, Diagnostic]:
         if not (lost := self.solution.lost_rank):
             return {}
-        directions = "directions" if lost > 1 else "direction"
+        directions = plural("direction", lost)
         diagnostic = Diagnostic(
             "rank-deficient",
             f"The columns differ so much in scale that the solver's tol dropped {lost} real "

@@ -14,12 +14,7 @@ from wiggleroom._engine.evaluation import Paths
 from wiggleroom._engine.models import are_classifiers
 from wiggleroom._engine.scheduler import Plan
 from wiggleroom._engine.setup import Setup
-from wiggleroom._methods.df import (
-    default_simulation,
-    df_by_formula,
-    df_by_simulation,
-    with_fit_diagnostics,
-)
+from wiggleroom._methods.df import default_simulation, df_by_formula, df_by_simulation, with_fit_diagnostics
 from wiggleroom._methods.paths import fit_paths, needs_audit, refit
 from wiggleroom._methods.random_x import df_at_new_x
 
@@ -106,19 +101,15 @@ def degrees_of_freedom(
 
 
 def _df(candidate: Candidate, setup: Setup, method: str, center: Floats | None) -> Plan[Estimate]:
-    by_formula = method in ("auto", "exact")
-    branches, budget = (
-        candidate.branches_with_df if by_formula else [],
-        UNLIMITED if method == "exact" else ONE_DF,
-    )
-    paths = yield from fit_paths(candidate, setup, branches, {}, budget=budget)
+    paths: Paths = {}
     df: Estimate | Exception | None = None
-    if by_formula:
+    if method in ("auto", "exact"):
+        budget = UNLIMITED if method == "exact" else ONE_DF
+        paths = yield from fit_paths(candidate, setup, candidate.branches_with_df, {}, budget=budget)
         df = (yield from df_by_formula(candidate, setup, [0], paths)).get(0)
     if df is None and method == "exact":
-        yield from refit(
-            candidate, setup, 0, {}
-        )  # If it cannot be fitted at all, that is the better message.
+        # If it cannot be fitted at all, that is the better message.
+        yield from refit(candidate, setup, 0, {})
         raise ValueError(
             f"There is no formula for these degrees of freedom: {_why_not_exact(candidate, paths)}. "
             "Use method='auto' to simulate them."

@@ -150,10 +150,11 @@ class Search(CallbackSupportMixin, Delegating):
         if self.criterion != "error":
             unused = {"cv": self.cv is not None, "method": self.method != "auto"}
             unused |= {"one_standard_error": self.one_standard_error, "scoring": self._has_several_scorers}
-            for name in (name for name, given in unused.items() if given):
-                raise ValueError(
-                    f"criterion={self.criterion!r} holds out no rows, so it cannot use this {name}."
-                )
+            for name, is_given in unused.items():
+                if is_given:
+                    raise ValueError(
+                        f"criterion={self.criterion!r} holds out no rows, so it cannot use this {name}."
+                    )
 
     @property
     def _has_several_scorers(self) -> bool:
@@ -219,16 +220,17 @@ def _guard_diagnostics(scores: SearchScores, best: int) -> list[Diagnostic]:
     if not guards:
         return []
     unscored = np.isnan(scores.evaluation.errors[list(guards)]).all()
-    outcome = (
-        "the search used folds" if scores.n_splits else "they rank last" if unscored else "they are doubtful"
-    )
-    counts: dict[str, list[Diagnostic]] = {}
+    if scores.n_splits:
+        outcome = "the search used folds"
+    else:
+        outcome = "they rank last" if unscored else "they are doubtful"
+    by_code: dict[str, list[Diagnostic]] = {}
     for guard in guards.values():
-        counts.setdefault(guard.code, []).append(guard)
+        by_code.setdefault(guard.code, []).append(guard)
     return [
         replace(
             found[0],
             message=f"{len(found)} other settings are past a guard, so {outcome}. {found[0].message}",
         )
-        for found in counts.values()
+        for found in by_code.values()
     ]

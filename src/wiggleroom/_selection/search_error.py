@@ -33,7 +33,7 @@ def search_error(
 def _uncertainty(run: SearchRun, scores: SearchScores, name: str, best: int, df: float) -> Uncertainty | None:
     matrix, evaluation, setup = scores.errors[name][[best]], scores.evaluation, run.scored
     if setup is None or not evaluation.losses:  # scikit-learn's own search scored it.
-        n_classes = 0 if run.measured is None else run.measured[1].data.n_classes
+        n_classes = 0 if run.measured is None else run.measured.setup.data.n_classes
         return uncertainty_of(matrix, None, n_classes, FLEXIBLE_SHARE)
     loss, share = evaluation.losses[list(scores.errors).index(name)], df_share(evaluation, best, setup, df)
     return uncertainty_of(matrix, loss, setup.data.n_classes, share, ordered=follows_time(evaluation, setup))

@@ -8,17 +8,37 @@ from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import GridSearchCV
 
 from wiggleroom._core.diagnostics import Diagnostic, merge
+from wiggleroom._core.fitting import seeded_grid
 from wiggleroom._core.loss_matrix import LossMatrix
-from wiggleroom._core.types import Floats
+from wiggleroom._core.types import Floats, Model, Setting
 from wiggleroom._engine.evaluation import Evaluation
 from wiggleroom._engine.scheduler import OutOfTime
 from wiggleroom._parallel.isolation import recorded_warnings
 from wiggleroom._selection.scoring import name_scorers
 from wiggleroom._selection.search_scores import SearchScores, as_errors
+
+
+def plain_search(
+    search: Any, model: Model, settings: list[Setting], folds: list[Any], seed: int
+) -> GridSearchCV:
+    """scikit-learn's search of these settings, in this order, with the other options of our `search`."""
+    return GridSearchCV(
+        _with_tags(model),
+        seeded_grid([{name: [value] for name, value in setting.items()} for setting in settings], seed),
+        scoring=search.scoring,
+        cv=folds,
+        refit=False,
+        n_jobs=search.n_jobs,
+        verbose=search.verbose,
+        pre_dispatch=search.pre_dispatch,
+        error_score=search.error_score,
+        return_train_score=search.return_train_score,
+    )
 
 
 def search_by_refits(
@@ -70,6 +90,13 @@ def search_by_refits(
         errors={name: as_errors(matrix, scorers.get(name)) for name, matrix in matrices.items()},
         standard_errors={name: matrix.standard_errors for name, matrix in matrices.items()},
     )
+
+
+def _with_tags(model: Model) -> Model:
+    """`GridSearchCV` refuses a model that has no tags, so it is shown a subclass with the default ones."""
+    if hasattr(model, "__sklearn_tags__"):
+        return model
+    return type(type(model).__name__, (type(model), BaseEstimator), {})(**model.get_params(deep=False))
 
 
 def _fit_in_time(

@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.model_selection import GridSearchCV
 from sklearn.utils import indexable
 from sklearn.utils.multiclass import type_of_target
 
@@ -19,7 +17,6 @@ from wiggleroom._core.fitting import (
     fit_arguments,
     kind_of,
     seeded_clone,
-    seeded_grid,
     seeded_splitter,
     solver_diagnostics,
     weight_keyword,
@@ -28,7 +25,7 @@ from wiggleroom._core.fitting import (
 from wiggleroom._core.results import Estimate
 from wiggleroom._core.routing import requested, route_search
 from wiggleroom._core.splits import make_folds
-from wiggleroom._core.types import Features, Floats, Model, Setting
+from wiggleroom._core.types import Features, Floats, Setting
 from wiggleroom._engine.budget import EVERY_DF, UNASKED_SHARE, Budget
 from wiggleroom._engine.candidate import Candidate, configure, variants
 from wiggleroom._engine.evaluation import Paths, formula_df
@@ -40,14 +37,17 @@ from wiggleroom._methods.df import estimate_df
 from wiggleroom._methods.error import error_diagnostics
 from wiggleroom._methods.paths import WEIGHTS_IGNORED, fit_diagnostics, fit_paths, refit
 from wiggleroom._selection.scoring import Metric, list_scorers, metric_for, name_scorers
-from wiggleroom._selection.search_refits import search_by_refits
-from wiggleroom._selection.search_scores import (
-    SearchScores,
-    search_by_criterion,
-    search_by_metrics,
-)
+from wiggleroom._selection.search_refits import plain_search, search_by_refits
+from wiggleroom._selection.search_scores import SearchScores, search_by_criterion, search_by_metrics
 
 N_FOLDS = 5
+
+
+class Measured(NamedTuple):
+    """A search's settings and rows, as our own methods take them."""
+
+    candidate: Candidate
+    setup: Setup
 
 
 class SearchRun:
@@ -90,7 +90,7 @@ class SearchRun:
         self.metrics = self._read_metrics() if search.criterion == "error" else None
         self.scored = self._scored_setup()
 
-    def require(self, option: str) -> tuple[Candidate, Setup]:
+    def require(self, option: str) -> Measured:
         if self.measured is None:
             raise ValueError(
                 f"{option} needs a regressor or a classifier with one column of y, no precomputed kernel "
@@ -105,8 +105,9 @@ class SearchRun:
             return setup.run(search_by_criterion(candidate, setup))
         if self.measured is not None and self.metrics is not None and self.scored is not None:
             error_score = np.nan if search.error_score == "raise" else search.error_score
-            return self.scored.run(
-                search_by_metrics(self.measured[0], self.scored, self.metrics, error_score, races=self._races)
+            candidate, setup = self.measured.candidate, self.scored
+            return setup.run(
+                search_by_metrics(candidate, setup, self.metrics, error_score, races=self._races)
             )
         if search.method not in ("auto", "kfold"):
             raise ValueError(
@@ -117,7 +118,7 @@ class SearchRun:
     def free_df(self, scores: SearchScores) -> tuple[Floats, Paths]:
         """Each setting's df where a formula is cheap or it was simulated anyway, and the paths so far."""
         paths, evaluation = scores.evaluation.paths, scores.evaluation
-        if self.measured is not None and not self.measured[1].is_late:
+        if self.measured is not None and not self.measured.setup.is_late:
             candidate, setup = self.measured
             known = paths if self.scored is setup else {}
             n_folds = scores.n_splits
@@ -145,8 +146,8 @@ class SearchRun:
         evaluation = scores.evaluation
         found = [*evaluation.criterion_diagnostics.get(position, ())]
         if self.measured is not None and self.metrics is not None and self.scored is not None:
-            found += error_diagnostics(evaluation, position, self.measured[0], self.scored, final)
-            found += fit_diagnostics(self.measured[0], self.scored, position, paths)
+            found += error_diagnostics(evaluation, position, self.measured.candidate, self.scored, final)
+            found += fit_diagnostics(self.measured.candidate, self.scored, position, paths)
         of_refit = () if final is None else final.diagnostics.get(position, ())
         return merge(first_of_each_code(found) if self.metrics else found, evaluation.common, of_refit)
 
@@ -190,7 +191,7 @@ class SearchRun:
             np.asarray(self._y).shape[1:] in ((), (1,)) and not is_pairwise(self._model) and not any(kernels)
         )
 
-    def _plan(self) -> tuple[Candidate, Setup]:
+    def _plan(self) -> Measured:
         search = self._search
         setup = Setup.check(
             self._X,
@@ -208,7 +209,7 @@ class SearchRun:
             noise_variance=search.noise_variance,
             time_limit=search.time_limit,
         )
-        return Candidate.plan(self._model, self.seed, self._settings), replace(
+        setup = replace(
             setup,
             runner=replace(setup.runner, pre_dispatch=search.pre_dispatch),
             n_folds=N_FOLDS,
@@ -217,6 +218,7 @@ class SearchRun:
             keeps_steps=search.time_limit is not None,
             scores_training_rows=search.return_train_score,
         )
+        return Measured(Candidate.plan(self._model, self.seed, self._settings), setup)
 
     def _read_metrics(self) -> dict[str, Metric] | None:
         if self.measured is None:
@@ -256,19 +258,8 @@ class SearchRun:
 
     def _score_plainly(self) -> SearchScores:
         search = self._search
-        plain = GridSearchCV(
-            _with_tags(self._model),
-            seeded_grid([{name: [value] for name, value in s.items()} for s in self._settings], self.seed),
-            scoring=search.scoring,
-            cv=self._plain_folds(),
-            refit=False,
-            n_jobs=search.n_jobs,
-            verbose=search.verbose,
-            pre_dispatch=search.pre_dispatch,
-            error_score=search.error_score,
-            return_train_score=search.return_train_score,
-        )
-        known = [] if self.measured is None else list(self.measured[1].duplicates)
+        plain = plain_search(search, self._model, self._settings, self._plain_folds(), self.seed)
+        known = [] if self.measured is None else list(self.measured.setup.duplicates)
         if self._weight is not None and "sample_weight" not in self._plain_params():
             used = "the fit only" if weight_keyword(self._model) else "nothing"
             message = f"With this scorer and this model, sample_weight is used for {used}."
@@ -278,7 +269,7 @@ class SearchRun:
 
     def _plain_folds(self) -> list[Any]:
         if not (self._cv is None or isinstance(self._cv, Integral | str)):
-            return list(self._cv if self.measured is None else self.measured[1].cv)
+            return list(self._cv if self.measured is None else self.measured.setup.cv)
         rows = np.arange(count_rows(self._X))
         stratify = (
             self._y is not None
@@ -293,10 +284,3 @@ class SearchRun:
         keyword = "sample_weight" if self._routed.follows_requests else weight_keyword(self._model)
         params = self._params | requested(self._model, "fit", {"groups": self._groups})
         return params if self._weight is None or keyword is None else params | {keyword: self._weight}
-
-
-def _with_tags(model: Model) -> Model:
-    """`GridSearchCV` refuses a model that has no tags, so it is shown a subclass with the default ones."""
-    if hasattr(model, "__sklearn_tags__"):
-        return model
-    return type(type(model).__name__, (type(model), BaseEstimator), {})(**model.get_params(deep=False))

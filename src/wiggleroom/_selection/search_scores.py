@@ -75,10 +75,8 @@ def search_by_metrics(
     }
     failed, by_fold = list(evaluation.real_failures), evaluation.by_fold
     if by_fold is not None and evaluation.method != "loo":
-        n_splits, columns = (
-            len(by_fold.folds),
-            _fold_columns(evaluation, by_fold, metrics, setup, error_score),
-        )
+        n_splits = len(by_fold.folds)
+        columns = _fold_columns(evaluation, by_fold, metrics, setup, error_score)
     else:
         n_splits, columns = 0, _shared_times(start, len(candidate))
         training = (

@@ -54,7 +54,7 @@ class Threshold(Result):
         ]
 
 
-def check_miss_cost(miss_cost: float | None) -> None:
+def _check_miss_cost(miss_cost: float | None) -> None:
     if miss_cost is not None and not (isinstance(miss_cost, Real) and 0 < miss_cost < math.inf):
         raise ValueError(f"The cost of a miss must be a positive number of false alarms; got {miss_cost!r}.")
 
@@ -63,7 +63,7 @@ def tune_threshold(
     model: Model, held_out: Floats, rows: HeldOutRows, positive: Any, miss_cost: float | None
 ) -> Threshold:
     """`held_out` are the fitted `model`'s held-out predictions for `rows`."""
-    check_miss_cost(miss_cost)
+    _check_miss_cost(miss_cost)
     data = rows.data
     if data.classes is None or data.n_classes != 2:
         found = f"has {data.n_classes}" if data.n_classes else "is a regression"
@@ -84,11 +84,8 @@ def tune_threshold(
             np.add.at(counts, (data.target[own], np.where(called, code, 1 - code)), weight[own])
     if not counts.sum(axis=1).all():
         raise ValueError("Too few rows of each class were held out to tune a threshold and then test it.")
-    value, hits, n_called = (
-        _best_cut(proba, actual, weight, miss_cost),
-        counts[code, code],
-        counts[:, code].sum(),
-    )
+    value = _best_cut(proba, actual, weight, miss_cost)
+    hits, n_called = counts[code, code], counts[:, code].sum()
     return Threshold(
         value=value,
         model=with_threshold(model, value, labels[code]),

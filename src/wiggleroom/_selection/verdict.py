@@ -52,7 +52,7 @@ def _ties(comparison: "Comparison") -> str:
     if not others:
         if table["difference_se"].iloc[1:].isna().all() and comparison.criterion == "error":
             return "One split gives no standard error, so it is not known whether the others are as good."
-        if any(doubt.code == "few-groups" for doubt in comparison.diagnostics):
+        if any(each.code == "few-groups" for each in comparison.diagnostics):
             return "It is ahead of the others, but on too few groups or folds to be sure."
         if comparison.criterion != "error":
             return "No other model comes close enough by that criterion to count as tied."

@@ -125,11 +125,8 @@ class PenaltyPath:
         if self._kept:
             yield from self._kept
             return
-        problem, cost, responses = (
-            self.problem.economical(),
-            self.problem.design.cost,
-            self.problem.n_responses,
-        )
+        problem = self.problem.economical()
+        cost, responses = problem.design.cost, problem.n_responses
         all_free = (self._coefs != 0) | (np.outer(self._l1, cost) == 0)[:, None]
         mixer = self._mixer(problem, all_free, all_scores)
         self.mixed = mixer is not None

@@ -145,7 +145,7 @@ class ComplexityDisplay:
 
         Parameters
         ----------
-        estimator : Search
+        estimator : GridSearch or RandomizedSearch
             If it is not fitted, a copy is. It is never changed.
         X, y, groups, sample_weight
             What it was fitted on, or is to be.
@@ -202,7 +202,8 @@ class ComplexityDisplay:
         if not self.one_model:
             ax.vlines(x, np.minimum(training, ax.get_ylim()[1]), heights, "#AAAAAA", ":", linewidth=1)
         ax.vlines(x, test - spreads, test + spreads, TEST_COLOR, linewidth=1.2, alpha=0.6)
-        test_label = "VC bound" if self.bound else f"Test error{' ± 1 SE' * bool((spreads > 0).any())}"
+        error_label = "Test error ± 1 SE" if (spreads > 0).any() else "Test error"
+        test_label = "VC bound" if self.bound else error_label
         self.lines_ = [
             *ax.plot(
                 x, training, "s", color=TRAINING_COLOR, mfc="white", ms=size - 1, label="Training error"

@@ -9,6 +9,7 @@ import numpy as np
 from flint import fmpq, fmpq_mat, fmpz
 from numpy.typing import ArrayLike, NDArray
 
+from wiggleroom._core.names import plural
 from wiggleroom._core.types import Floats
 
 # An array of flint's rationals or integers. Code written for it also runs on floats, which plots use.
@@ -42,7 +43,7 @@ def read_points(points: ArrayLike, d: int) -> Exact:
         )
     if array.ndim != 2 or array.shape[1] != d:
         got = f"shape {array.shape}" if array.ndim != 1 or not np.ndim(array[0]) else "rows of unequal length"
-        raise ValueError(f"Each point must have {d} coordinate{'s' * (d != 1)}, one point a row; got {got}.")
+        raise ValueError(f"Each point must have {d} {plural('coordinate', d)}, one point a row; got {got}.")
     return exact(array)
 
 

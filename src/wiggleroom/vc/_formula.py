@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from flint import fmpq
 
+from wiggleroom._core.names import plural
 from wiggleroom._core.options import check_count
 from wiggleroom._core.types import Floats, Ints
 from wiggleroom._families.capacity.growth import dimension_below, log_sauer
@@ -62,12 +63,12 @@ class Formula(ParametricClass):
         if d is not None:
             if check_count("d", d) < self.d:
                 raise ValueError(
-                    f"The formula uses x{self.d}, but the points have only {d} coordinate{'s' * (d > 1)}."
+                    f"The formula uses x{self.d}, but the points have only {d} {plural('coordinate', d)}."
                 )
             self.d = d
 
     def __repr__(self) -> str:
-        return f"Formula({self.formula!r}{', threshold=True' * bool(self.threshold)})"
+        return f"Formula({self.formula!r}{', threshold=True' if self.threshold else ''})"
 
     def __getstate__(self) -> dict[str, Any]:
         # The solver holds C pointers.
@@ -151,9 +152,10 @@ class Formula(ParametricClass):
                 upper, f"Multiplied out, it is linear in {upper} functions of the point.", deadline
             )
         points = _independent_points(self._expansion, upper, self.d, self._condition.values("number"))
+        size = f"at most {upper}" if len(points) < upper else upper
         reason = (
             "The formula is linear in its parameters, and the functions that they multiply span a space of "
-            f"dimension {'at most ' * (len(points) < upper)}{upper}. These points give independent values."
+            f"dimension {size}. These points give independent values."
         )
         return Dimension(lower=len(points), upper=upper, points=points, reason=reason)
 

@@ -9,6 +9,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 from flint import fmpq
 
+from wiggleroom._core.names import plural
 from wiggleroom._core.options import check_count
 from wiggleroom._core.types import Ints
 from wiggleroom.vc._base import ParametricClass, impossible, known_dimension
@@ -66,7 +67,7 @@ class _MonomialClass(ParametricClass):
             for value, name in zip(theta, names, strict=True)
             if value
         ]
-        shown = " + ".join(terms[:_SHOWN_TERMS] + ["..."] * (len(terms) > _SHOWN_TERMS)).replace("+ -", "- ")
+        shown = " + ".join(_first_few(terms)).replace("+ -", "- ")
         return self._member(points, labels, theta, names, f"{shown or 0} > 0")
 
     def _shatters(self, points: Exact) -> Shattering:
@@ -87,15 +88,19 @@ class _MonomialClass(ParametricClass):
 
         h = self._width()
         reason = (
-            f"The class is linear in {h} parameter{'s' * (h != 1)}. These points' features are linearly "
+            f"The class is linear in {h} {plural('parameter', h)}. These points' features are linearly "
             f"independent, and those of {h + 1} points never are."
         )
         return known_dimension(h, self.d, exponents, reason)
 
 
+def _first_few(terms: list[str]) -> list[str]:
+    return terms if len(terms) <= _SHOWN_TERMS else [*terms[:_SHOWN_TERMS], "..."]
+
+
 def _monomial_name(monomial: tuple[int, ...]) -> str:
     powers = Counter(monomial).items()
-    return "*".join(f"x{axis + 1}" + f"**{power}" * (power > 1) for axis, power in powers) or "1"
+    return "*".join(f"x{axis + 1}**{power}" if power > 1 else f"x{axis + 1}" for axis, power in powers) or "1"
 
 
 @dataclass(frozen=True)
@@ -126,7 +131,8 @@ class HalfSpaces(_MonomialClass):
         return int(self.d) + bool(self.intercept)
 
     def _monomials(self) -> list[tuple[int, ...]]:
-        return [()] * bool(self.intercept) + [(axis,) for axis in range(self.d)]
+        slopes: list[tuple[int, ...]] = [(axis,) for axis in range(self.d)]
+        return [(), *slopes] if self.intercept else slopes
 
 
 @dataclass(frozen=True)
@@ -199,7 +205,7 @@ class Balls(_MonomialClass):
     def _present(self, points: Exact, labels: Ints, theta: Exact, names: list[str]) -> Realization:
         center = np.append(theta[1:] / 2, [fmpq(0)] * (self.d + 1 - len(theta)))
         squared_radius = max(theta[0] + center @ center, fmpq(0))
-        where = ", ".join([*map(text, center[:_SHOWN_TERMS]), *["..."] * (self.d > _SHOWN_TERMS)])
+        where = ", ".join(_first_few([text(coordinate) for coordinate in center]))
         names = [*(f"center{axis + 1}" for axis in range(self.d)), "squared_radius"]
         description = f"|x - ({where})|**2 < {text(squared_radius)}"
         return self._member(points, labels, np.array([*center, squared_radius]), names, description)

@@ -84,7 +84,8 @@ class Span:
 
     def labelings(self) -> Iterator[Ints]:
         """Add one point at a time: the last solution gives it one label, and a program tests the other."""
-        start = np.array([fmpz(0)] * self.width + [fmpz(1)] * self.has_offset, dtype=object)
+        offset = [fmpz(1)] if self.has_offset else []
+        start = np.array([fmpz(0)] * self.width + offset, dtype=object)
         pending = [(np.zeros(0, dtype=np.intp), start)]
         while pending:
             labels, z = pending.pop()
@@ -112,7 +113,7 @@ class Span:
             return theta
         largest = max(abs(theta))
         magnitude = math.floor(math.log10(int(largest.p)) - math.log10(int(largest.q)))
-        z = integers(np.append(theta, [fmpq(1)] * self.has_offset)[None])[0]
+        z = integers(np.append(theta, [fmpq(1)] if self.has_offset else [])[None])[0]
         scale = z[-1] if self.has_offset else max(abs(z)) / largest
         least = min(rows @ z) / fmpq(scale) / 2
         for digits in (0, 1, 2, 3, 5, 8, 12, 17):
