@@ -246,6 +246,30 @@ def test_bootstraps_of_an_interpolator_on_noise(loss):
     ]
 
 
+def test_632_plus_knows_what_chance_scores_on_a_rare_class():
+    X, y = np.random.default_rng(0).standard_normal((200, 5)), np.arange(200) < 20
+    options = {"method": ".632+", "n_resamples": 20}
+    error = wr.prediction_error(KNeighborsClassifier(1), X, y, loss="average_precision", **options)
+    assert error.value == pytest.approx(0.9, abs=0.04)
+    for scoring, chance in (("roc_auc", 0.5), ("f1", 0.1)):
+        search = wr.GridSearch(KNeighborsClassifier(1), {}, scoring=scoring, **options).fit(X, y)
+        assert search.best_score_ == pytest.approx(chance, abs=0.07)
+
+
+def test_632_plus_of_a_scorer_follows_the_units_of_y():
+    search = wr.GridSearch(
+        KNeighborsRegressor(1), {}, scoring="neg_root_mean_squared_error", method=".632+", n_resamples=5
+    )
+    assert search.fit(X, 1000 * Y).best_score_ == pytest.approx(1000 * search.fit(X, Y).best_score_)
+
+
+@pytest.mark.parametrize(("n_neighbors", "is_flagged"), [(1, True), (25, False)])
+def test_a_negated_score_is_flagged_only_where_the_model_memorizes(n_neighbors, is_flagged):
+    X, y = np.random.default_rng(0).standard_normal((100, 5)), np.arange(100) % 2
+    search = wr.GridSearch(KNeighborsClassifier(n_neighbors), {}, scoring="f1", method=".632", n_resamples=5)
+    assert ("near-interpolation" in codes(search.fit(X, y).diagnostics_)) == is_flagged
+
+
 def test_bootstraps_draw_whole_groups():
     twice = np.repeat(np.arange(60), 2)
     grouped = wr.prediction_error(

@@ -10,7 +10,7 @@ from wiggleroom._core.loss_matrix import LossMatrix
 from wiggleroom._core.losses import SQUARED, BaseLoss, Truth
 from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.splits import Fold
-from wiggleroom._core.types import Floats, Ints
+from wiggleroom._core.types import Floats, Ints, Mask
 from wiggleroom._engine.candidate import Candidate
 from wiggleroom._engine.evaluation import Evaluation, with_diagnostics
 from wiggleroom._engine.fits import predict_rows
@@ -25,9 +25,11 @@ BOOTSTRAP_METHODS = ("bootstrap", ".632", ".632+", "optimism_bootstrap")
 N_RESAMPLES = 200
 IN_BAG = 0.632
 MAX_PAIRINGS = 1000
+MAX_PAIRED_PREDICTIONS = 100  # For a loss that must be given all the pairings at once.
 # Resamples on which a model cannot be fitted, say for lack of a rare class, are skipped up to this share.
 MAX_SKIPPED = 0.5
 MEMORIZES = 0.25  # A training error below this share of the out-of-bootstrap error.
+ROUNDING = 1e-9
 
 
 def score_by_bootstrap(candidate: Candidate, setup: Setup, loss: BaseLoss) -> Plan[Evaluation]:
@@ -35,12 +37,13 @@ def score_by_bootstrap(candidate: Candidate, setup: Setup, loss: BaseLoss) -> Pl
     data, method = setup.data, setup.method
     if loss.needs == "model":
         raise ValueError(f"method={method!r} needs a loss, or a scorer from make_scorer. Use method='auto'.")
-    training, no_information, first = np.zeros((len(candidate), 1)), np.full(len(candidate), 0.5), FitResult()
+    training, first = np.zeros((len(candidate), 1)), FitResult()
+    no_information = np.full(len(candidate), np.nan)
     if method != "bootstrap":
         fit, fitted = yield from fit_and_score(candidate, setup, [loss], ())
         training = fit.matrices[0].losses
         first = FitResult(n_fits=fit.n_fits, failures=fit.failures, diagnostics=fit.diagnostics)
-        if method == ".632+" and loss.per_row:
+        if method == ".632+":
             for position, predictions in fitted.items():
                 no_information[position] = _no_information(loss, predictions, data)
     left_out, optimism, resampled = yield from _resample(candidate, setup, loss)
@@ -64,7 +67,7 @@ def score_by_bootstrap(candidate: Candidate, setup: Setup, loss: BaseLoss) -> Pl
     too_low = {}
     if method in (".632", "optimism_bootstrap"):
         message = f"The model all but repeats its training rows, so {method} is too low. Use method='auto'."
-        memorizing = np.flatnonzero(apparent < MEMORIZES * out).tolist()
+        memorizing = np.flatnonzero(_memorizes(apparent, out, loss)).tolist()
         too_low = dict.fromkeys(memorizing, (Diagnostic("near-interpolation", message),))
     return Evaluation(
         method=method,
@@ -95,6 +98,8 @@ def draw_counts(setup: Setup, number: int) -> Ints:
 
 def _no_information(loss: BaseLoss, fit: Predictions, data: Dataset) -> float:
     """One setting's mean loss over all pairings of a prediction with a y."""
+    if not loss.per_row:
+        return _on_all_pairings(loss, fit, data)
     share = data.weight_or_ones / data.weight_or_ones.sum()
     if data.n_classes:
         return float(share @ losses_by_class(loss, fit, data)[0] @ np.bincount(data.target, share))
@@ -104,6 +109,33 @@ def _no_information(loss: BaseLoss, fit: Predictions, data: Dataset) -> float:
     rows = np.argsort(data.y)[:: -(-data.n // MAX_PAIRINGS)]
     means = [loss(fit, Truth(np.full(data.n, y), None, None))[0] @ share for y in data.y[rows]]
     return float(np.average(means, weights=share[rows]))
+
+
+def _on_all_pairings(loss: BaseLoss, fit: Predictions, data: Dataset) -> float:
+    """For a loss that has no value per row. Evenly spread predictions and responses stand for all."""
+    predicted = _spread_rows(fit.values[0], MAX_PAIRED_PREDICTIONS)
+    observed = _spread_rows(data.target, MAX_PAIRINGS)
+    if data.n_classes:  # However rare a class is, an area under a curve needs it.
+        rare = np.setdiff1d(data.target, data.target[observed])
+        observed = np.append(observed, np.unique(data.target, return_index=True)[1][rare])
+    rows, truth = np.repeat(predicted, len(observed)), Truth.of(data, np.tile(observed, len(predicted)))
+    if data.weight is not None:
+        truth = replace(truth, weight=truth.weight_or_ones * data.weight[rows])
+    return float(loss(fit[:, rows], truth)[0])
+
+
+def _spread_rows(values: Floats, most: int) -> Ints:
+    """At most this many rows, at evenly spaced ranks of `values`."""
+    step = -(-len(values) // most)
+    return np.argsort(values, kind="stable")[step // 2 :: step]
+
+
+def _memorizes(training: Floats, left_out: Floats, loss: BaseLoss) -> Mask:
+    """For each setting. A search negates its scores, so that a perfect one is -1, not 0."""
+    if loss.per_row:
+        return training < MEMORIZES * left_out
+    least = np.where(training < -ROUNDING, -1.0, 0.0)
+    return (training - least >= -ROUNDING) & (training - least < MEMORIZES * (left_out - least))
 
 
 def _resample(candidate: Candidate, setup: Setup, loss: BaseLoss) -> Plan[tuple[Floats, Floats, FitResult]]:
