@@ -10,10 +10,10 @@ from wiggleroom._tables.table import Format, Table
 NAN = np.nan
 
 
-def read(cells, *, beside=None, separator=";", notes=None, **format):
-    frame = pd.DataFrame({"x": cells, "other": beside or ""}, index=range(2, len(cells) + 2))
+def read(cells, *, name="x", beside=None, separator=";", notes=None, **format):
+    frame = pd.DataFrame({name: cells, "other": beside or ""}, index=range(2, len(cells) + 2))
     table = Table(source="t", cells=frame, separator=separator, format=Format(**format))
-    return ColumnReader(table, [] if notes is None else notes).read("x", frame.index).values.tolist()
+    return ColumnReader(table, [] if notes is None else notes).read(name, frame.index).values.tolist()
 
 
 @pytest.mark.parametrize(
@@ -91,6 +91,27 @@ def test_labels(cells, expected):
 def test_what_cannot_be_read_is_named(cells, message):
     with pytest.raises(ValueError, match=message):
         read(cells)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("python", ["3.10.42", "3.11.15", "3.12.10"]),
+        ("python", ["3.10.42", "3.11.15", "3.9.1", "unknown"]),
+        ("runtime", ["10.15.37", "11.16.20"]),
+        ("DockerVersion", ["19.03.12", "20.10.17", "18.09.10"]),
+        ("app_ver", ["1.00.05", "1.02.00"]),
+    ],
+)
+def test_version_numbers_are_labels(name, cells):
+    assert read(cells, name=name) == cells
+
+
+def test_dotted_times_without_a_leading_zero_need_a_name_that_says_so():
+    cells = ["9.30.36", "18.15.36"]
+    assert read(cells, notes=(notes := [])) == cells and "put 'time' in" in notes[0]
+    assert read(cells, name="StartTime") == pytest.approx([9.51, 18.26])
+    assert read(["13.11.24", "14.11.24"], name="version date", date_order="dmy") == [0, 1]
 
 
 def test_another_column_or_a_flag_settles_what_is_open():

@@ -9,7 +9,7 @@ import pandas as pd
 
 from wiggleroom._core.types import Floats
 from wiggleroom._tables.cells import Distinct
-from wiggleroom._tables.dates import ORDERS, DateCells, hours, is_date
+from wiggleroom._tables.dates import ORDERS, DateCells, hours, is_date, named_as_versions, written_as_versions
 from wiggleroom._tables.gap_codes import numeric_codes
 from wiggleroom._tables.labels import Labels, read_labels
 from wiggleroom._tables.numbers import NumberCells
@@ -101,6 +101,8 @@ class ColumnReader:
         distinct = Distinct.of(cells)
         if not distinct.values:
             return Column(distinct.spread([]), Numbers(None))
+        if named_as_versions(distinct):
+            return None
         sample = distinct.values[:: len(distinct.values) // _SAMPLE + 1]
         numbers = None
         if any(map(is_date, sample)) and (dates := DateCells(distinct)).share >= 0.5 and not dates.are_times:
@@ -109,10 +111,20 @@ class ColumnReader:
             if numbers is None or numbers.share < 0.5 or np.isfinite(dates.parse("dmy")).all():
                 return self._dates(dates, advice)
         if np.isfinite([hours(value) for value in sample]).mean() >= 0.5:
-            self.notes.append(f"Column {quote(cells.name)} holds times, read as a number of hours.")
-            return Column(_hours(distinct, advice), Hours())
+            return self._times(distinct, advice)
         numbers = numbers or NumberCells(distinct)
         return self._numbers(numbers, advice) if self._are_amounts(numbers) else None
+
+    def _times(self, cells: Distinct, advice: str) -> Column | None:
+        """The column as hours; None if it holds version numbers."""
+        if written_as_versions(cells):
+            self.notes.append(
+                f"Column {quote(cells.name)} holds {cells.at(0)}, and is read as labels, such as versions. "
+                "If these are times, put 'time' in the column's name."
+            )
+            return None
+        self.notes.append(f"Column {quote(cells.name)} holds times, read as a number of hours.")
+        return Column(_hours(cells, advice), Hours())
 
     def _are_amounts(self, numbers: NumberCells) -> bool:
         """Whether these are numbers, perhaps with strays, rather than labels of which some are numbers."""

@@ -24,6 +24,10 @@ _DOTTED_TIME, _DOTTED_AFTER_DATE = (
     re.compile(_DOTTED, re.ASCII),
     re.compile(rf"(?<=\d[ t]){_DOTTED}$", re.ASCII),
 )
+_THREE_NUMBERS = re.compile(r"\d+\.\d+\.\d+", re.ASCII)
+_PADDED = re.compile(r"\b0\d")
+_TIME_NAME = re.compile(r"(?<!run)time|hour|clock|duration|(?<!up)date", re.IGNORECASE)
+_VERSION_NAME = re.compile(r"(?<!con)version|firmware|(?<![a-z])ver(?![a-z])", re.IGNORECASE)
 _TIME = re.compile(rf"(?:t|,? (?:at )?){_CLOCK}{_ZONE}$", re.ASCII)
 # By far the commonest spelling of a long column of distinct moments, and so worth a short cut.
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?", re.ASCII)
@@ -80,6 +84,21 @@ def hours(cell: Cell) -> float:
     seconds = float((match["second"] or "0").replace(",", "."))
     clock = _hour(match) + int(match["minute"]) / 60 + seconds / 3600
     return -clock if match["minus"] else 24 * int(match["days"] or 0) + clock
+
+
+def named_as_versions(cells: Distinct) -> bool:
+    """Whether cells such as 19.03.12 are versions by their column's name, whatever else they could be."""
+    return bool(_VERSION_NAME.search(cells.name)) and _may_be_versions(cells)
+
+
+def written_as_versions(cells: Distinct) -> bool:
+    """Whether cells such as 3.10.42 lack the leading zero that some of a clock's readings would have."""
+    return _may_be_versions(cells) and not any(_PADDED.search(cell_text(cell)) for cell in cells.values)
+
+
+def _may_be_versions(cells: Distinct) -> bool:
+    n_dotted = sum(bool(_THREE_NUMBERS.fullmatch(cell_text(cell))) for cell in cells.values)
+    return n_dotted >= len(cells.values) / 2 and not _TIME_NAME.search(cells.name)
 
 
 class DateCells:
