@@ -133,6 +133,11 @@ def test_a_gap_in_text_is_not_the_word_for_one():
     assert clone(step).fit_transform(X[N : N + 1]).shape == (1, 1)
 
 
+def test_text_of_few_words_gives_trees_no_rounding_error_to_split_on():
+    X = REVIEWS.to_frame("review")
+    assert np.count_nonzero(np.ptp(transformers(X)[0].fit_transform(X), axis=0)) == len(WORDS)
+
+
 def test_gaps_in_categories_leave_the_vc_bound():
     X = with_gaps([None, pd.NA])[["town", "mixture"]]
     model, _ = wr.default_models(X, Y > 20)["ridge"]

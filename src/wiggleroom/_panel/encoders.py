@@ -111,6 +111,8 @@ def topics(column: Column) -> list[Model]:
         HashingVectorizer(n_features=2**13, alternate_sign=False, norm=None, **_tokens(column)),
         TfidfTransformer(sublinear_tf=True),
         TruncatedSVD(N_TOPICS, n_iter=2, random_state=0),
+        # With few words or rows, the last components are only rounding error, on which trees would split.
+        FunctionTransformer(np.round, kw_args={"decimals": 10}),
     ]
 
 

@@ -9,6 +9,7 @@ _PARTS = (
     "numpy.asarray",
     "numpy.dtype",
     "numpy.ravel",
+    "numpy.round",
     "pandas.DataFrame",
     "pandas.Series",
     "pandas.core.frame.DataFrame",
