@@ -106,7 +106,7 @@ def test_control_characters_are_spelled_out(tmp_path):
     assert "a\\x1b[2J\\x00.csv" in page
 
 
-def test_every_doubt_has_its_advice():
+def test_every_diagnostic_has_its_advice():
     source = "".join(path.read_text("utf-8") for path in Path(wiggleroom.__file__).parent.rglob("*.py"))
     codes = set(re.findall(r'Diagnostic\(\s*"([a-z-]+)"', source))
     assert len(codes) > 20 and codes - explanations._ADVICE.keys() == set()

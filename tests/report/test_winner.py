@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, QuantileRegressor, RidgeClassifier
 from sklearn.metrics import confusion_matrix
 from sklearn.neighbors import KNeighborsRegressor
@@ -171,6 +172,24 @@ def test_a_threshold_reaches_the_code_and_the_confusion_matrix(tmp_path, code_in
     assert written.query("prediction != 'good'")["probability_good"].max() > 0.5
     (_, _), (missed, found) = counts_in(sections["outcomes"])
     assert found > 2 * missed and "<svg" in sections["learning"]
+
+
+def test_a_page_shows_a_score_throughout_as_its_verdict_does(tmp_path):
+    table = noisy_line(80, 2)
+    X, y = table.drop(columns="y"), table["y"] + 3 * np.random.default_rng(1).normal(size=80) > 0
+    models = {"logistic": (LogisticRegression(), {"C": [0.1, 1]}), "guess": DummyClassifier()}
+    comparison = compare(models, X, y, loss="roc_auc", cv=4, df=False)
+    sections = report_of(comparison, tmp_path)
+    assert "1 - AUC" not in (tmp_path / "out.html").read_text("utf-8")
+    value, limits = re.search(r"AUC to be (\S+) ± \S+ \(95% range (.*?)\)", sections["verdict"]).groups()
+    assert f"{value} ({limits})" in sections["expected"]
+    best = 1 - comparison.table["error"].iloc[0]
+    assert f'"Test AUC">{best:.4f}' in sections["ranking"] and f">{0.5 - best:.4f}" in sections["ranking"]
+    # The tick of 0.5 lies lower on the page than that of 0.7.
+    heights = dict(
+        reversed(each) for each in re.findall(r' y="([\d.]+)"[^>]*>(0\.\d)<', sections["complexity"])
+    )
+    assert float(heights["0.5"]) > float(heights["0.7"])
 
 
 @pytest.mark.parametrize("n_levels", [1, 2, 3])

@@ -1,6 +1,7 @@
 """The report's charts, as SVG that goes inside the page."""
 
 import io
+import re
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -13,6 +14,7 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, NullLocator
 
 from wiggleroom._core.loss_options import loss_title
@@ -20,6 +22,7 @@ from wiggleroom._core.names import capital, criterion_name, setting_text
 from wiggleroom._core.types import Floats, Setting
 from wiggleroom._methods.forecast import LearningCurve
 from wiggleroom._selection.comparison import Comparison
+from wiggleroom._selection.verdict import ONE_LESS
 from wiggleroom.plots._drawing import (
     CHOSEN_COLOR,
     LITERAL,
@@ -29,6 +32,7 @@ from wiggleroom.plots._drawing import (
     shorten,
 )
 from wiggleroom.plots._numbers import grid_lines, is_number, settings_of
+from wiggleroom.plots.complexity import ComplexityDisplay
 
 # Text stays text, in the reader's own fonts, and equal comparisons give equal pages.
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "wiggleroom", "axes.formatter.useoffset": False}
@@ -36,11 +40,23 @@ _LINE_COLORS = (TEST_COLOR, "#D55E00", "#009E73", "#CC79A7", "#555555")
 _MAX_TICKS = 12
 
 
+class _PageDisplay(ComplexityDisplay):
+    """In the score that the errors are made from, if they are."""
+
+    def _draw_labels(self, x: Floats, heights: Floats, names: list[str]) -> list[Text]:
+        _show_as_score(self.ax_)  # First, since labels are placed by where the marks are on the page.
+        return super()._draw_labels(x, heights, names)
+
+    def _value_text(self, error: float) -> str:
+        return super()._value_text(1 - error if self.error_name.startswith(ONE_LESS) else error)
+
+
 def complexity_charts(comparison: Comparison) -> dict[str, Markup]:
     """Drawn twice, since a wide chart shrunk to a phone cannot be read."""
     sizes = {"wide": (8.2, 4.6), "narrow": (4.0, 4.6)}
-    label = "Training and test error of each model. The ranked table has the numbers."
-    return {name: _svg(comparison.plot, size, name, label) for name, size in sizes.items()}
+    label = "How each model does on training and test rows. The ranked table has the numbers."
+    draw = partial(_PageDisplay.from_comparison, comparison)
+    return {name: _svg(draw, size, name, label) for name, size in sizes.items()}
 
 
 def tuning_charts(comparison: Comparison) -> list[tuple[str, str, Markup]]:
@@ -75,8 +91,9 @@ def learning_chart(curve: LearningCurve) -> Markup:
     def draw(ax: Axes) -> None:
         curve.plot(ax)
         ax.legend(frameon=False, fontsize="small", loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
+        _show_as_score(ax)
 
-    return _svg(draw, (4.4, 3.7), "learning", "The winner's error against the rows that it is fitted on.")
+    return _svg(draw, (4.4, 3.7), "learning", "How the winner does, by the rows that it is fitted on.")
 
 
 def _draw_tuning(comparison: Comparison, settings: pd.DataFrame, chosen: int, ax: Axes) -> None:
@@ -104,6 +121,23 @@ def _draw_tuning(comparison: Comparison, settings: pd.DataFrame, chosen: int, ax
     ax.plot(x[chosen], min(values[chosen], edge), "o", color=CHOSEN_COLOR, mfc="none", ms=10)
     ax.set_xlabel(shorten((along or "setting").rpartition("__")[2]), **LITERAL)
     finish_error_axis(ax, shorten(capital(title), 24))
+    _show_as_score(ax)
+
+
+def _show_as_score(ax: Axes) -> None:
+    """Turn a chart of errors such as 1 - AUC into one of the score. Any other stays as it is."""
+    if not ax.get_ylabel().startswith(ONE_LESS):
+        return
+    score, tick_text = ax.get_ylabel().removeprefix(ONE_LESS), ax.yaxis.get_major_formatter()
+    ax.yaxis.label.set_text(score)
+    ax.yaxis.set_major_formatter(lambda error, _: tick_text(round(1 - error, 12)))
+    ax.invert_yaxis()
+    for line in ax.lines:
+        if line.get_marker() == "^":
+            line.set_marker("v")
+    if (legend := ax.get_legend()) is not None:
+        for text in legend.get_texts():
+            text.set_text(re.sub("^(Training|Test) error", r"\1 score", text.get_text()))
 
 
 def _positions(ax: Axes, params: list[Setting], along: str | None) -> Floats:

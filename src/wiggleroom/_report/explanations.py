@@ -1,4 +1,4 @@
-"""What the report's terms mean, and what to do about each kind of doubt."""
+"""What the report's terms mean, and what to do about each kind of diagnostic."""
 
 METHODS = {
     "loo": "Leave-one-out: each row was predicted by the model fitted on all the others.",
@@ -47,7 +47,18 @@ COLUMNS = {
     "weight": "The model's share of the evidence, among those in the table.",
     "method": "How the test error was estimated.",
 }
+# In their place, where the page shows a score such as AUC.
+SCORE_COLUMNS = {
+    "training_error": "The score on the rows that the model learned from. The further it lies above the "
+    "test score, the more the model has memorized.",
+    "error": "The estimated score on rows that the model has not seen, ± one standard error (SE). The true "
+    "value is usually within two of these. Higher is better.",
+    "difference": "The test score less the best model's, ± one standard error. The two are compared on the "
+    "same rows, so this is often more precise than either score.",
+    "method": "How the test score was estimated.",
+}
 
+_AUC = "How well the model's probabilities put the classes in order. 1 is perfect, and 0.5 is chance."
 # The losses by their keys, and the familiar measures by their names.
 MEASURES = {
     "squared": "The average of the squared misses. Large misses count most.",
@@ -56,11 +67,11 @@ MEASURES = {
     "zero_one": "The share of rows that are given the wrong class.",
     "log_loss": "How surprised the model is by the true class, on average. Confident mistakes cost dearly.",
     "brier": "The average squared gap between the predicted probabilities and what happened. 0 is perfect.",
-    "roc_auc": "The chance that a row of one class is ranked on the wrong side of a row of another.",
+    "roc_auc": _AUC,
     "RMSE": "The square root of the mean squared error: a typical miss, in the target's own units.",
     "R²": "The share of the target's variation that the model predicts. 1 is perfect.",
     "accuracy": "The share of rows that are given the right class.",
-    "AUC": "How well the model's probabilities put the classes in order. 1 is perfect, and 0.5 is chance.",
+    "AUC": _AUC,
 }
 
 # For each diagnostic code: a heading, and what to do.
@@ -223,6 +234,6 @@ _ADVICE = {
 
 
 def advice(code: str) -> tuple[str, str]:
-    """A heading for this kind of doubt, and what to do about it."""
+    """A heading for this kind of diagnostic, and what to do about it."""
     general = "Treat these numbers with care, and prefer a tied model without this doubt."
     return _ADVICE.get(code, (code.replace("-", " ").capitalize(), general))

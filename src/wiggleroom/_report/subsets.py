@@ -15,7 +15,7 @@ _MOST_LISTED = 12
 
 
 def print_table(model: Model, *, target: str, n_rows: int) -> None:
-    """One row a size, the chosen one starred; then the chosen model and any doubts."""
+    """One row a size, the chosen one starred; then the chosen model and any diagnostics."""
     family = getattr(model, "family", "logistic")
     kind = {"gaussian": "Least squares", "poisson": "Poisson regression", "logistic": "Logistic regression"}
     print_prose(
@@ -30,8 +30,8 @@ def print_table(model: Model, *, target: str, n_rows: int) -> None:
         reason += ", where the next step does not lower it"
     print_prose(f"* Chosen by {reason}: {_join(model.selected_)}", hang=2)
     print_prose("Lower is better. The figures do not pay for the search, so they are optimistic.")
-    for doubt in model.diagnostics_:
-        print_prose(str(doubt))
+    for diagnostic in model.diagnostics_:
+        print_prose(str(diagnostic))
 
 
 def _print_sizes(model: Model, deviance_title: str) -> None:
@@ -41,7 +41,10 @@ def _print_sizes(model: Model, deviance_title: str) -> None:
     third = "cp" if model.criterion in ("aic", "bic") else model.criterion
     titles = {"deviance": deviance_title} | {name: criterion_name(name) for name in ("aic", "bic", third)}
     columns = [
-        ["size", *("* " * (row["features"] == model.selected_) + str(row["n_selected"]) for row in rows)],
+        [
+            "size",
+            *(f"{'* ' if row['features'] == model.selected_ else ''}{row['n_selected']}" for row in rows),
+        ],
         ["df", *(str(row["df"]) for row in rows)],
         *([title, *_same_decimals([row[name] for row in rows])] for name, title in titles.items()),
     ]

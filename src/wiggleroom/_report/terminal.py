@@ -8,7 +8,7 @@ from wiggleroom._core.names import criterion_name
 from wiggleroom._core.results import Estimate
 from wiggleroom._core.rounding import df_text, number, with_spread
 from wiggleroom._report.console import WIDTH, print_json, print_lines, print_prose
-from wiggleroom._report.wording import criterion_cells, criterion_scale, why_absent
+from wiggleroom._report.wording import criterion_cells, criterion_scale, models_text, why_absent
 from wiggleroom._selection.comparison import Comparison
 from wiggleroom._selection.shared_diagnostics import models_by_diagnostic
 from wiggleroom._selection.threshold import Threshold
@@ -18,12 +18,13 @@ from wiggleroom._selection.verdict import verdict
 def print_comparison(
     comparison: Comparison, threshold: Threshold | None, *, source: str, target: str
 ) -> None:
-    """The ranked table, the verdict, and then the doubts that the table's marks point to."""
-    doubts = models_by_diagnostic(comparison)
-    marks = {code: chr(ord("a") + place) for place, code in enumerate(dict.fromkeys(d.code for d in doubts))}
+    """The ranked table, the verdict, and then the diagnostics that the table's marks point to."""
+    diagnostics = models_by_diagnostic(comparison)
+    codes = dict.fromkeys(each.code for each in diagnostics)
+    marks = {code: chr(ord("a") + place) for place, code in enumerate(codes)}
     n_aside = comparison._training.n_set_aside
-    rows = f"{comparison.n_rows:,} rows" + f", with {n_aside:,} more set aside" * (n_aside > 0)
-    print_prose(f"{source}: {comparison.task} of {target}, {rows}")
+    aside = f", with {n_aside:,} more set aside" if n_aside else ""
+    print_prose(f"{source}: {comparison.task} of {target}, {comparison.n_rows:,} rows{aside}")
     print_prose(f"Errors are {loss_title(comparison.loss)} ± one standard error. Lower is better.")
     if scale := criterion_scale(comparison):
         print_prose(scale)
@@ -34,11 +35,11 @@ def print_comparison(
     print()
     for sentence in verdict(comparison, threshold):
         print_prose(sentence)
-    if doubts:
+    if diagnostics:
         print("\nDoubts")
-    for doubt, names in sorted(doubts.items(), key=lambda item: marks[item[0].code]):
-        who = "all models" if len(names) == len(comparison.table) > 1 else ", ".join(names)
-        print_prose(f"{marks[doubt.code]}  {who} [{doubt.code}] {doubt.message}", hang=3)
+    for each, names in sorted(diagnostics.items(), key=lambda item: marks[item[0].code]):
+        who = models_text(names, comparison)
+        print_prose(f"{marks[each.code]}  {who} [{each.code}] {each.message}", hang=3)
 
 
 def print_comparison_json(
@@ -99,7 +100,7 @@ def _table(comparison: Comparison, marks: dict[str, str]) -> list[str]:
         return "best" if row is rows[0] else with_spread(row["difference"], row["difference_se"], like)
 
     columns = {
-        "model": [row["name"] + " =" * (bool(row["tied"]) and row is not rows[0]) for row in rows],
+        "model": [f"{row['name']} =" if row["tied"] and row is not rows[0] else row["name"] for row in rows],
         "df": [df_text(row["df"]) for row in rows],
         "training": [number(row["training_error"], like) for row in rows],
         "test error": _aligned([with_spread(row["error"], row["error_se"], like) for row in rows]),
@@ -113,7 +114,7 @@ def _table(comparison: Comparison, marks: dict[str, str]) -> list[str]:
     else:
         columns[criterion_name(criterion)] = criterion_cells(comparison)
         columns["weight"] = [number(row["weight"], 10) for row in rows]
-    columns["doubts"] = ["".join(sorted({marks[doubt.code] for doubt in row["diagnostics"]})) for row in rows]
+    columns["doubts"] = ["".join(sorted({marks[each.code] for each in row["diagnostics"]})) for row in rows]
     lines = _lines(columns, "  ")
     if len(lines[0]) > WIDTH:
         lines = _lines(columns, " ")

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wiggleroom._core.loss_options import loss_quantile, loss_title
+from wiggleroom._core.loss_options import loss_quantile
 from wiggleroom._core.results import Estimate
 from wiggleroom._core.rounding import number, with_spread
 from wiggleroom._engine.scheduler import OutOfTime
 from wiggleroom._methods.forecast import LearningCurve
 from wiggleroom._report.charts import learning_chart, outcomes_chart
 from wiggleroom._report.outcomes import binned_outcomes, calibration_slope, confusion, rarer_class
+from wiggleroom._report.wording import Measure
 from wiggleroom._selection.comparison import Comparison
 from wiggleroom._selection.familiar import LEVEL
 from wiggleroom._selection.threshold import Threshold
@@ -43,8 +44,9 @@ def _expected(comparison: Comparison) -> Section:
         "The blend": None if blend is None else blend.error,
         "On the rows set aside": comparison.test_error,
     }
+    measure = Measure.of(comparison.loss)
     ranges = {
-        name: (each.value, *each.interval(LEVEL))
+        name: (measure.value(each.value), *sorted(map(measure.value, each.interval(LEVEL))))
         for name, each in estimates.items()
         if each is not None and each._uncertainty is not None
     }
@@ -135,10 +137,12 @@ def _learning(curve: LearningCurve | Exception, n_rows: int) -> Section:
         answer = "Yes."
     else:
         answer = "Perhaps." if gain > spread else "It is hard to say."
-    forecast = (
-        f"With twice the rows ({2 * n_rows:,}), expect the winner's {loss_title(curve.loss)} to fall by "
-        f"{gain / error:.1%} ± {spread / error:.1%}."
-    )
+    measure = Measure.of(curve.loss)
+    if measure.is_score:
+        change = f"rise by {with_spread(gain, spread, measure.value(error))}"
+    else:
+        change = f"fall by {gain / error:.1%} ± {spread / error:.1%}"
+    forecast = f"With twice the rows ({2 * n_rows:,}), expect the winner's {measure.name} to {change}."
     return {"why_not": "", "answer": answer, "forecast": forecast, "chart": learning_chart(curve)}
 
 

@@ -1,10 +1,37 @@
 """A comparison's cells and diagnostics in plain words, for the terminal and the page."""
 
+from dataclasses import dataclass
+
 from wiggleroom._core.diagnostics import Diagnostic
 from wiggleroom._core.loss_options import loss_title
 from wiggleroom._core.names import criterion_name
 from wiggleroom._core.rounding import number
 from wiggleroom._selection.comparison import Comparison
+from wiggleroom._selection.verdict import ONE_LESS
+
+
+@dataclass(frozen=True)
+class Measure:
+    """What the page shows errors as: the loss, or as in the verdict the score that it is made from."""
+
+    name: str
+    is_score: bool
+
+    @classmethod
+    def of(cls, loss: str) -> "Measure":
+        title = loss_title(loss)
+        return cls(title.removeprefix(ONE_LESS), title.startswith(ONE_LESS))
+
+    @property
+    def noun(self) -> str:
+        """For a short title, such as "Test error" or "Test AUC"."""
+        return self.name if self.is_score else "error"
+
+    def value(self, error: float) -> float:
+        return 1 - error if self.is_score else error
+
+    def change(self, rise_in_error: float) -> float:
+        return 0 - rise_in_error if self.is_score else rise_in_error  # Never -0.
 
 
 def criterion_cells(comparison: Comparison) -> list[str]:
@@ -12,6 +39,13 @@ def criterion_cells(comparison: Comparison) -> list[str]:
     values = comparison.table[comparison.criterion]
     like = values.iloc[0] if comparison.table["delta"].isna().all() else 100
     return [number(value, like) for value in values]
+
+
+def models_text(names: list[str], comparison: Comparison) -> str:
+    """The models that a diagnostic concerns. Without names it is about the whole comparison."""
+    if not names or len(names) == len(comparison.table) > 1:
+        return "all models"
+    return ", ".join(map(str, names))
 
 
 def why_absent(diagnostics: tuple[Diagnostic, ...]) -> str:

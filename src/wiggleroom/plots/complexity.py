@@ -260,8 +260,10 @@ class ComplexityDisplay:
         labels = []
         for position, (name, error) in enumerate(zip(names, self.test_error, strict=True)):
             if np.isfinite(x[position]) and (position == self.best or not self.one_model):
-                value = f"{error:,.0f}" if 1e3 <= error < 1e7 else f"{error:.3g}"
-                text = f"{name} ({value})".strip() if heights[position] < error else name
+                text = f"{name} ({self._value_text(error)})".strip() if heights[position] < error else name
                 labels += [(text, x[position], heights[position])] if text else []
         markers = np.r_[np.c_[x, heights], np.c_[x, self.training_error]]
         return place_labels(self.ax_, labels[:_MAX_LABELS], markers)
+
+    def _value_text(self, error: float) -> str:
+        return f"{error:,.0f}" if 1e3 <= error < 1e7 else f"{error:.3g}"
