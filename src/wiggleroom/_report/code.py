@@ -50,14 +50,18 @@ def winner_code(
         members = model.estimators_
     keywords = [weight_keyword(each) if training.weighted else None for each in members or [model]]
     keyword = next(filter(None, keywords), None)
-    columns = ["y", *["sample_weight"] * bool(keyword or training.has_zero_weights)]
-    columns += ["groups"] * (training.grouped and training.splitter is not None)
+    columns = ["y"]
+    if keyword or training.has_zero_weights:
+        columns.append("sample_weight")
+    if training.grouped and training.splitter is not None:
+        columns.append("groups")
     loading = origin.write(printer) if origin and origin.write else []
     rows = _choose_rows(comparison, columns, printer)
     X, y, weight = "X", "y", "sample_weight"
     if rows:
         rows.append(f"X_fit, y_fit = {'X.iloc' if training.is_pandas else 'X'}[rows], np.asarray(y)[rows]")
-        rows += ["weight_fit = np.asarray(sample_weight)[rows]"] if keyword else []
+        if keyword:
+            rows.append("weight_fit = np.asarray(sample_weight)[rows]")
         X, y, weight = "X_fit", "y_fit", "weight_fit"
     if keyword is None:
         fit = f"model.fit({X}, {y})"

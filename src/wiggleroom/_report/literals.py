@@ -7,7 +7,7 @@ import sys
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -82,7 +82,7 @@ class Printer:
             text = repr(value)
             return text if '"' in value or "'" in value else f'"{text[1:-1]}"'
         if type(value) is float and not math.isfinite(value):
-            return f"{'-' * (value < 0)}{self.module('numpy')}.{abs(value)}"
+            return f"{'-' if value < 0 else ''}{self.module('numpy')}.{abs(value)}"
         if value is pd.NA:
             return f"{self.module('pandas')}.NA"
         if value is None or type(value) in (bool, int, float, bytes, range):
@@ -129,7 +129,8 @@ class Printer:
             if defined == text and name.endswith("_columns"):
                 return variable
         name = re.sub(r"^(?=\d)|\W", "_", name, flags=re.ASCII)
-        variable = next(each for n in count(1) if (each := name + f"_{n}" * (n > 1)) not in self._variables)
+        numbered = (f"{name}_{number}" for number in count(2))
+        variable = next(each for each in chain([name], numbered) if each not in self._variables)
         self._variables[variable] = text
         self._definitions.append(_wrap(_between(f"{variable} = ", node), ""))
         return variable
@@ -143,19 +144,19 @@ class Printer:
         defaults = _defaults(kind)
         if hasattr(value, "get_params"):
             if (fresh := clone(value)) is value:
-                return self._gap(f"A {kind.__name__}, which is already fitted,")
+                return self._placeholder(f"A {kind.__name__}, which is already fitted,")
             params = value.get_params(deep=False)
             # What a clone keeps beyond its parameters was set by a method. The default output needs no call.
             added = [vars(fresh)[name] for name in vars(fresh).keys() - vars(kind(**params)).keys()]
             if any(not isinstance(state, dict) or state != {"transform": "default"} for state in added):
-                self._note(
+                self._add_caveat(
                     f"{kind.__name__} was also set up by a method, such as set_output or set_fit_request, "
                     "which the code does not show. Call it again."
                 )
         elif kind.__module__.startswith("sklearn.") and defaults and all(hasattr(value, n) for n in defaults):
             params = {name: getattr(value, name) for name in defaults}  # A splitter or a column selector.
         else:
-            return self._gap(f"An object of type {kind.__name__}")
+            return self._placeholder(f"An object of type {kind.__name__}")
         changed = {name: params[name] for name in {**defaults, **params} if name in params}
         changed = {name: item for name, item in changed.items() if not _is_default(item, defaults, name)}
         leading = []
@@ -179,7 +180,7 @@ class Printer:
         """A class or a function, imported from the shortest path that has it."""
         name = getattr(thing, "__name__", "")
         if not name.isidentifier() or inspect.ismethod(thing):
-            return self._gap("A lambda" if name == "<lambda>" else "A method")
+            return self._placeholder("A lambda" if name == "<lambda>" else "A method")
         # SciPy's ufuncs name no module, and neither do NumPy's before 2.2.
         unnamed = "numpy" if vars(np).get(name) is thing else "scipy.special"
         parts = (getattr(thing, "__module__", None) or unnamed).split(".")
@@ -188,16 +189,16 @@ class Printer:
             (path for path in paths if getattr(sys.modules.get(path), name, None) is thing), "__main__"
         )
         if home == "__main__":
-            self._note(f"{name} is your own and cannot be imported. Define it before this code.")
+            self._add_caveat(f"{name} is your own and cannot be imported. Define it before this code.")
         elif home in _ALIASES or (home != "builtins" and self._homes.setdefault(name, home) != home):
             return f"{self.module(home)}.{name}"
         return name
 
-    def _gap(self, what: str) -> str:
-        self._note(f"{what} cannot be printed. Put it in place of the three dots (...).")
+    def _placeholder(self, what: str) -> str:
+        self._add_caveat(f"{what} cannot be printed. Put it in place of the three dots (...).")
         return "..."
 
-    def _note(self, caveat: str) -> None:
+    def _add_caveat(self, caveat: str) -> None:
         if caveat not in self.caveats:
             self.caveats.append(caveat)
 

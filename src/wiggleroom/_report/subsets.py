@@ -28,7 +28,7 @@ def print_table(model: Model, *, target: str, n_rows: int) -> None:
     reason = criterion_name(model.criterion) if model.n_features_to_select is None else "size"
     if model.n_features_to_select is None and model.search != "exhaustive":
         reason += ", where the next step does not lower it"
-    print_prose(f"* Chosen by {reason}: {_join(model.selected_)}", hang=2)
+    print_prose(f"* Chosen by {reason}: {_features_text(model.selected_)}", hang=2)
     print_prose("Lower is better. The figures do not pay for the search, so they are optimistic.")
     for diagnostic in model.diagnostics_:
         print_prose(str(diagnostic))
@@ -56,7 +56,7 @@ def _print_sizes(model: Model, deviance_title: str) -> None:
     print_prose(header + title, hang=len(header))
     print("-" * WIDTH)
     for start, names in zip(numbers, subsets, strict=True):
-        print_prose(start + _join(names), hang=len(header))
+        print_prose(start + _features_text(names), hang=len(header))
 
 
 def as_record(
@@ -90,7 +90,7 @@ def _change(above: Sequence[str], below: Sequence[str]) -> list[str]:
     return added + [f"-{name}" for name in above if name not in below]
 
 
-def _join(names: Sequence[str]) -> str:
+def _features_text(names: Sequence[str]) -> str:
     return ", ".join(names) or "(intercept only)"
 
 

@@ -88,6 +88,10 @@ class Distinct:
         spread = pd.Series(values, dtype=dtype).array.take(self.codes, allow_fill=True)
         return pd.Series(spread, index=self.rows, name=self.name, dtype=dtype)
 
+    def share(self, marked: Mask) -> float:
+        """Of the filled rows, how many hold one of the `marked` values."""
+        return self.sizes[marked].sum() / max(self.sizes.sum(), 1)
+
     def at(self, position: int | np.intp) -> str:
         """A value and its first row, for a message."""
         return f"{quote(self.values[position])} in row {self.rows[np.argmax(self.codes == position)]}"

@@ -208,7 +208,7 @@ class ColumnReader:
     def _days(
         self, dates: DateCells, advice: str, learned_order: str | None = None
     ) -> tuple[pd.Series, str | None]:
-        order = self._order(dates, learned_order) if dates.open else None
+        order = self._order(dates, learned_order) if dates.ambiguous else None
         days = dates.parse(order or "dmy")
         if np.isnan(days).any():
             raise dates.cells.stray(
@@ -226,7 +226,7 @@ class ColumnReader:
             if order is not None and order in possible:
                 return order
         example = next(
-            (i for i, date in dates.open.items() if date.day != date.month), next(iter(dates.open))
+            (i for i, date in dates.ambiguous.items() if date.day != date.month), next(iter(dates.ambiguous))
         )
         raise ValueError(
             f"Column {quote(dates.cells.name)} holds {dates.cells.at(example)}, which could be "

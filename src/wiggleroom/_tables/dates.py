@@ -20,10 +20,8 @@ _ZONE = r" ?(?:z|utc|gmt|(?P<zone>[a-z]{2,3}t))? ?(?P<offset>[-+]\d\d(?::?\d\d)?
 # pandas and Python write a duration as "-1 days +23:00:00" and "-1 day, 23:00:00".
 _DURATION = re.compile(rf"(?:(?P<days>-?\d{{1,6}}) days?,? \+?|(?P<minus>[-−])|\+)?{_CLOCK}", re.ASCII)
 _DOTTED = r"([01]?\d|2[0-4])\.([0-5]\d)\.([0-5]\d)"
-_DOTTED_TIME, _DOTTED_AFTER_DATE = (
-    re.compile(_DOTTED, re.ASCII),
-    re.compile(rf"(?<=\d[ t]){_DOTTED}$", re.ASCII),
-)
+_DOTTED_TIME = re.compile(_DOTTED, re.ASCII)
+_DOTTED_AFTER_DATE = re.compile(rf"(?<=\d[ t]){_DOTTED}$", re.ASCII)
 _THREE_NUMBERS = re.compile(r"\d+\.\d+\.\d+", re.ASCII)
 _PADDED = re.compile(r"\b0\d")
 _TIME_NAME = re.compile(r"(?<!run)time|hour|clock|duration|(?<!up)date", re.IGNORECASE)
@@ -60,12 +58,12 @@ _LONGEST = 100  # characters in a date
 
 
 class _Written(NamedTuple):
-    """A date's parts. If `open`, they stand as in 01/02/2024: `day` is only the first, `month` the second."""
+    """A date's parts. In an ambiguous one, such as 01/02/2024, `day` and `month` are the first two."""
 
     day: str
     month: str
     year: str
-    open: bool
+    is_ambiguous: bool
     time: str
     zone: str | None
 
@@ -108,13 +106,15 @@ class DateCells:
         self.cells = cells
         self.written = [_split(value) for value in cells.values]
         self.fits: Mask = np.array([date is not None for date in self.written], dtype=bool)
-        self.open = {i: date for i, date in enumerate(self.written) if date is not None and date.open}
+        self.ambiguous = {
+            i: date for i, date in enumerate(self.written) if date is not None and date.is_ambiguous
+        }
         self.zones = sorted({date.zone.upper() for date in self.written if date is not None and date.zone})
 
     @property
     def share(self) -> float:
         """Of the filled rows, how many are written like dates."""
-        return self.cells.sizes[self.fits].sum() / max(self.cells.sizes.sum(), 1)
+        return self.cells.share(self.fits)
 
     @property
     def are_times(self) -> bool:
@@ -126,7 +126,7 @@ class DateCells:
 
     def possible_orders(self) -> list[str]:
         """The orders that make dates of the most cells. Several, if the column does not tell them apart."""
-        dates = {date._replace(time="") for date in self.open.values()}
+        dates = {date._replace(time="") for date in self.ambiguous.values()}
         if not dates:
             return []
         orders = list(ORDERS) if all(len(date.year) == 2 for date in dates) else ["dmy", "mdy"]
@@ -176,9 +176,9 @@ def _hour(match: re.Match[str]) -> int:
 
 def _iso(date: _Written, order: str) -> str:
     day, month, year = date[:3]
-    if date.open and order == "mdy":
+    if date.is_ambiguous and order == "mdy":
         day, month = month, day
-    elif date.open and order == "ymd":
+    elif date.is_ambiguous and order == "ymd":
         day, year = year, day
     if len(year) <= 2:
         year = str(int(year) + (1900 if int(year) >= _PIVOT else 2000))

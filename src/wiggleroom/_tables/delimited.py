@@ -16,7 +16,7 @@ import pandas as pd
 from wiggleroom._tables import limits
 from wiggleroom._tables.cells import fold, is_gap
 from wiggleroom._tables.dialect import SEPARATOR_LINE, Dialect, find_dialect
-from wiggleroom._tables.header import LOOK, Header, find_header, skipped_notes
+from wiggleroom._tables.header import MAX_SEARCHED_ROWS, Header, find_header, skipped_notes
 from wiggleroom._tables.layout import lay_out
 from wiggleroom._tables.numbers import spell
 from wiggleroom._tables.table import Format, Reading, Table
@@ -53,7 +53,7 @@ def read_delimited(
 ) -> Table:
     """Columns that are plainly numbers are parsed at once, if among `numeric`; the rest stay text."""
     _rewind(text)
-    lines = _up_to(filter(str.strip, text), LOOK, 50_000)
+    lines = _up_to(filter(str.strip, text), MAX_SEARCHED_ROWS, 50_000)
     dialect = find_dialect([line[:20_000].rstrip("\n").replace("\0", "") for line in lines], format.separator)
     return read_rows(source, text, dialect, format, numeric, notes)
 
@@ -87,7 +87,7 @@ def read_rows(
 
 
 def _find_header(source: str, text: TextIO, dialect: Dialect, format: Format, notes: list[str]) -> Header:
-    head = list(_up_to(_records(text, dialect), 10 * LOOK, 200_000))
+    head = list(_up_to(_records(text, dialect), 10 * MAX_SEARCHED_ROWS, 200_000))
     limits.check_shape(source, 0, max(map(len, head), default=0))
     header = find_header(source, _without_prose(head) if dialect.separator == " " else head, format, notes)
     notes += skipped_notes(header, head)
@@ -126,7 +126,7 @@ def _read(
     notes: list[str],
 ) -> Table:
     names, start = header.names, header.start
-    head = _up_to(islice(_records(text, dialect), start, None), 10 * LOOK, 200_000)
+    head = _up_to(islice(_records(text, dialect), start, None), 10 * MAX_SEARCHED_ROWS, 200_000)
     sample = [row for row in head if any(row)]
     _rewind(text)
     n_rows = sum(block.count("\n") for block in iter(lambda: text.read(2**24), "")) - start
@@ -253,7 +253,8 @@ def _plain_columns(sample: list[list[str]], width: int, asked: str | None) -> tu
         if len(marks) == 2:
             # Amounts vary in length, and one of four digits shows that thousands are not grouped.
             sizes = {len(text.lstrip("-+")) for text in texts}
-            whole |= {column} if len(sizes) > 1 and max(sizes) > 3 else set()
+            if len(sizes) > 1 and max(sizes) > 3:
+                whole.add(column)
         elif marks and any((spelling := spell(text)) and spelling.marks == marks[0] for text in texts):
             by_mark[marks[0]].add(column)
     mark = asked or max(by_mark, key=lambda mark: len(by_mark[mark]))

@@ -19,7 +19,7 @@ from wiggleroom._tables.wording import count, quote
 Row: TypeAlias = dict[int, str]
 
 # The header is looked for among this many filled rows, and footers among as many.
-LOOK = 100
+MAX_SEARCHED_ROWS = 100
 UNIT = re.compile(r"[\[(].*[\])]|[^\w\s]+")
 _PLACEHOLDER = re.compile(
     r"[a-z]|(?:[a-z]|var|col|column|field|att|attr|attribute|feature)[ _.]?\d+", re.IGNORECASE
@@ -52,7 +52,7 @@ def find_header(source: str, rows: Sequence[Sequence[Any]], format: Format, note
     for position, row in enumerate(rows):
         if cells := filled_cells(row):
             filled[position] = cells
-        if len(filled) == LOOK:
+        if len(filled) == MAX_SEARCHED_ROWS:
             break
     if not filled:
         raise ValueError(f"{source} is empty.")

@@ -11,26 +11,11 @@ from wiggleroom._core.versions import TEXT_DTYPE
 from wiggleroom._tables.cells import MISSING, Distinct
 from wiggleroom._tables.wording import cell_text, listing, quote
 
+_REGIONS = {"EU", "EMEA", "APAC", "LATAM", "AF", "OC"}
+_COUNTRIES = {"US", "GB", "UK", "FR", "CN", "JP", "BR", "ZA", "BW", "ZM"}
 # A spelling of "missing" is a label in this company: NA beside other regions, and minus beside plus.
 _COMPANY = {
-    "NA": {
-        "EU",
-        "EMEA",
-        "APAC",
-        "LATAM",
-        "AF",
-        "OC",
-        "US",
-        "GB",
-        "UK",
-        "FR",
-        "CN",
-        "JP",
-        "BR",
-        "ZA",
-        "BW",
-        "ZM",
-    },
+    "NA": _REGIONS | _COUNTRIES,
     "Na": {"K", "Ca", "Mg", "Cl"},
     "-": {"+"},
     "--": {"++"},
@@ -108,9 +93,8 @@ def read_labels(cells: pd.Series, notes: list[str]) -> tuple[pd.Series, Labels]:
 
 def _are_two_letter_codes(texts: set[str]) -> bool:
     labels = [text for text in texts if text.lower() not in MISSING]
-    return sum(len(label) == 2 and label.isalpha() and label.isupper() for label in labels) > 0.8 * len(
-        labels
-    )
+    n_codes = sum(len(label) == 2 and label.isalpha() and label.isupper() for label in labels)
+    return n_codes > 0.8 * len(labels)
 
 
 def _loosely(text: str) -> str:

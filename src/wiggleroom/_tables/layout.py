@@ -10,7 +10,7 @@ import pandas as pd
 from wiggleroom._tables import limits
 from wiggleroom._tables.cells import as_text, is_gap
 from wiggleroom._tables.header import (
-    LOOK,
+    MAX_SEARCHED_ROWS,
     UNIT,
     Header,
     Row,
@@ -130,7 +130,7 @@ def _other_rows(names: list[str], body: pd.DataFrame, notes: list[str]) -> list[
         )
 
     end = len(body)
-    while end > max(1, len(body) - LOOK) and _is_footer(body, end - 1):
+    while end > max(1, len(body) - MAX_SEARCHED_ROWS) and _is_footer(body, end - 1):
         end -= 1
     if end < len(body):
         skipped += list(body.index[end:])

@@ -22,6 +22,7 @@ _FOR_FLOAT = {
     )
     for mark, both in {".": ".．", ",": ",，"}.items()
 }
+_OTHER_MARK = {".": ",", ",": "."}
 _MONEY = (
     r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿￥]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|Rs\.?|kr\.?|zł|Kč)"
 )
@@ -37,7 +38,7 @@ _DIGITS = {
     mark: re.compile(
         rf"(?:[09]*|9[09]{{0,2}}([{other}' ])(?:[09]{{3}}\1|[09]{{2}}\1)*[09]{{3}})(?:[{mark}][09]*)?"
     )
-    for mark, other in (".,", ",.")
+    for mark, other in _OTHER_MARK.items()
 }
 _INFINITY = re.compile(r"[-+]?(?:inf|infinity|∞)", re.IGNORECASE)
 
@@ -133,7 +134,7 @@ class NumberCells:
     @property
     def share(self) -> float:
         """Of the filled rows, how many are numbers."""
-        return self.cells.sizes[self.fits].sum() / max(self.cells.sizes.sum(), 1)
+        return self.cells.share(self.fits)
 
     @property
     def has_words(self) -> bool:
@@ -153,13 +154,13 @@ class NumberCells:
 
     def thousands(self, mark: str) -> str | None:
         """The other mark, if any cell groups its digits with it."""
-        other = {".": ",", ",": "."}[mark]
+        other = _OTHER_MARK[mark]
         marked = (self.cells.values[position] for position in np.flatnonzero(self.marks != ""))
         return other if any(other in str(cell) for cell in marked) else None
 
     def parse(self, mark: str) -> Floats:
         """Each distinct cell's value. All must fit."""
-        if (other := self.marks == {".": ",", ",": "."}[mark]).any():
+        if (other := self.marks == _OTHER_MARK[mark]).any():
             raise self.cells.stray(f"has the decimal mark {quote(mark)}", other, "Use one decimal mark.")
         table = _FOR_FLOAT[mark]
         spans = [spelling and spelling.span for spelling in self._spellings]

@@ -62,7 +62,7 @@ def _size(element: ElementTree.Element, name: str) -> int:
 
 
 def _may_be_sparse(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bool:
-    """A filled cell takes some thirty bytes, so a sheet that claims more cells than a tenth of its bytes."""
+    """Whether a sheet claims far more cells than its bytes could fill, at some thirty bytes a cell."""
     with archive.open(member) as file:
         corner = _DIMENSION.search(file.read(4096))
     return corner is None or _column_number(corner[1]) * int(corner[2]) > member.file_size / 10

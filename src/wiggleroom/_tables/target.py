@@ -12,8 +12,9 @@ from wiggleroom._core.types import Floats
 from wiggleroom._tables import limits
 from wiggleroom._tables.cells import Distinct
 from wiggleroom._tables.columns import ColumnReader
+from wiggleroom._tables.features import date_notes
 from wiggleroom._tables.numbers import NumberCells
-from wiggleroom._tables.parsers import Dates, Numbers
+from wiggleroom._tables.parsers import Numbers
 from wiggleroom._tables.wording import cell_text, count, listing, quote
 
 # Up to this many whole numbers might be either class codes or amounts.
@@ -47,10 +48,7 @@ def _numbers_or_labels(reader: ColumnReader, name: str, *, classes: bool) -> pd.
         numbers = NumberCells(Distinct.of(reader.table.cells[name]))
         return reader.read(name, rows, as_labels=bool(numbers.unit) or not numbers.fits.all()).values
     values, parser = reader.read(name, rows, advice=_ADVICE)
-    if isinstance(parser, Dates):
-        reader.notes.append(
-            f"Column {quote(name)} holds {parser.wording}, read as days since {parser.first_day}."
-        )
+    reader.notes += date_notes({name: parser}, as_days=True)
     # Predictions of two classes should be spelled as the user spells them: 36 months, not 36.
     if values.dtype == float and values.nunique() == 2 and (not isinstance(parser, Numbers) or parser.unit):
         return reader.read(name, rows, as_labels=True).values
@@ -68,7 +66,7 @@ def _ends_in_total(values: Floats) -> bool:
 
 
 def choose_task(values: pd.Series, asked: str | None, likely: str | None, notes: list[str]) -> str:
-    """The task that was asked for, or else the one that the values suggest. `likely` settles a doubt."""
+    """The task that was asked for, or else the one that the values suggest. `likely` settles a tie."""
     name, numeric = quote(values.name), values.dtype == float
     sizes = values.value_counts()
     if len(sizes) == 1:
@@ -117,9 +115,8 @@ def check_classes(values: pd.Series) -> None:
     if len(lone := sizes.index[sizes == 1]):
         row = values.index[values == lone[0]][0]
         which = f"class {quote(lone[0])} has" if len(lone) == 1 else f"classes {listing(lone)} each have"
+        or_amounts = " If these are amounts, pass --task regression." if values.dtype == float else ""
         raise ValueError(
             f"In the target {name}, {which} only one row (see row {row}), which cannot be both "
-            "learned and tested. Remove it, or merge it into another class."
-            + " If these are amounts, pass --task regression."
-            * (values.dtype == float)
+            f"learned and tested. Remove it, or merge it into another class.{or_amounts}"
         )

@@ -21,7 +21,7 @@ from python_calamine import (
 
 from wiggleroom._tables import limits
 from wiggleroom._tables.cells import Cell, as_text, fold
-from wiggleroom._tables.header import LOOK, find_header, skipped_notes
+from wiggleroom._tables.header import MAX_SEARCHED_ROWS, find_header, skipped_notes
 from wiggleroom._tables.layout import lay_out
 from wiggleroom._tables.sheet_xml import Area, merged_in_ods, without_far_cells
 from wiggleroom._tables.table import Format, Reading, Table
@@ -56,7 +56,7 @@ def read_workbook(
     if far_cells:
         notes.append(f"Ignored what {source} holds far outside its tables, in {listing(far_cells)}.")
     filled = {number: row for number, row in enumerate(rows, 1) if row}
-    head = [[_cell(cell) for cell in row] for row in rows[: max(list(filled)[:LOOK], default=0)]]
+    head = [[_cell(cell) for cell in row] for row in rows[: max(list(filled)[:MAX_SEARCHED_ROWS], default=0)]]
     header = find_header(place, head, format, notes)
     notes += skipped_notes(header, head)
     below = {number: row for number, row in filled.items() if number > header.start}
@@ -92,7 +92,7 @@ def _choose_sheet(
     if len(sheets) == 1:
         return sheets[0]
     keys = set(map(fold, wanted))
-    suited = [sheet for sheet in sheets if keys and keys <= _header(source, sheet)]
+    suited = [sheet for sheet in sheets if keys and keys <= _folded_names(source, sheet)]
     chosen = suited[0] if suited else max(sheets, key=lambda sheet: sheet.height * sheet.width)
     others = [sheet.name for sheet in sheets if sheet is not chosen]
     notes.append(
@@ -101,8 +101,8 @@ def _choose_sheet(
     return chosen
 
 
-def _header(source: str, sheet: CalamineSheet) -> set[str]:
-    rows = sheet.to_python(nrows=LOOK)
+def _folded_names(source: str, sheet: CalamineSheet) -> set[str]:
+    rows = sheet.to_python(nrows=MAX_SEARCHED_ROWS)
     if not any(as_text(cell) for row in rows for cell in row):
         return set()
     header = find_header(source, rows, Format(), [])
