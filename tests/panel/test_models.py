@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.linear_model import QuantileRegressor
 from sklearn.metrics import mean_pinball_loss, mean_tweedie_deviance
+from sklearn.model_selection import TimeSeriesSplit
 
 import wiggleroom as wr
 from wiggleroom._cli.main import main
@@ -127,3 +128,16 @@ def test_a_diagnostic_about_the_data_is_printed_once(tmp_path, capsys):
     main(["compare", str(path), "--target", "y", "--no-df", "--models", "baseline,linear,neighbors"])
     out = " ".join(capsys.readouterr().out.split())
     assert out.count("[influential-row]") == 1 and "all models [influential-row]" in out
+
+
+def test_more_neighbors_than_the_first_fold_has_rows_are_explained_and_change_no_error():
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    y = X[:, 0] + np.sin(np.arange(60) ** 2)
+    model, grid = wr.default_models(X, y)["neighbors"]
+    fitting = {name: [k for k in counts if k <= 10] for name, counts in grid.items()}
+    whole, trimmed = (
+        wr.compare({"neighbors": (model, each)}, X, y, cv=TimeSeriesSplit(5), df=False)
+        for each in (grid, fitting)
+    )
+    assert "a fit on 10 rows cannot give" in " ".join(str(whole).split())
+    assert whole.selected_error.value == pytest.approx(trimmed.selected_error.value)

@@ -1,5 +1,6 @@
 """One candidate, from its settings' scores to its best setting, fitted and described."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -193,11 +194,21 @@ def failure_diagnostics(settings: Sequence[Setting], failures: Mapping[int, Exce
     if failed:
         first = min(failed)
         message = f"{len(failed)} of {len(settings)} settings failed and rank last. With {settings[first]}: "
-        found.append(Diagnostic("failed", message + describe(failed[first])))
+        found.append(Diagnostic("failed", message + _cause(failed[first])))
     if unfinished := len(failures) - len(failed):
         message = f"Time ran out before {unfinished} of {len(settings)} settings were scored. They rank last."
         found.append(Diagnostic("time-limit", message))
     return found
+
+
+def _cause(failure: Exception) -> str:
+    """In plain words where a small fold is to blame, since a grid cannot know the folds."""
+    if sizes := re.search(r"n_neighbors = (\d+), n_samples_fit = (\d+)", str(failure)):
+        return (
+            f"a fit on {sizes[2]} rows cannot give {sizes[1]} neighbors. The other settings stand. To score "
+            "these too, give every fold more rows to train on."
+        )
+    return describe(failure)
 
 
 def _with_criterion(errors: Evaluation, judged: Evaluation) -> Evaluation:
