@@ -1,15 +1,22 @@
-"""Timing, memory and data that the benchmarks share."""
+"""Timing, memory, data and the first release, which the benchmarks share."""
 
+import os
 import platform
+import subprocess
+import tempfile
 import time
 import tracemalloc
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
+
+EARLIER_COMMIT = "8fc8164"
 
 
 def seconds(run: Callable[[], Any], *, threads: int = 1, repeats: int = 3, enough: float = 5.0) -> float:
@@ -35,6 +42,16 @@ def peak_megabytes(run: Callable[[], Any]) -> float:
         return tracemalloc.get_traced_memory()[1] / 1e6
     finally:
         tracemalloc.stop()
+
+
+@contextmanager
+def earlier_release() -> Iterator[dict[str, str]]:
+    """The environment in which a subprocess imports the first release. It needs a clone with its history."""
+    with tempfile.TemporaryDirectory() as folder:
+        archive = ["git", "archive", "-o", f"{folder}/src.tar", EARLIER_COMMIT, "src"]
+        subprocess.run(archive, cwd=Path(__file__).parent.parent, check=True)
+        subprocess.run(["tar", "xf", "src.tar"], cwd=folder, check=True)
+        yield os.environ | {"PYTHONPATH": f"{folder}/src"}
 
 
 def correlated_features(n: int, p: int, rng: np.random.Generator, rho: float = 0.5) -> np.ndarray:

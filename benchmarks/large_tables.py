@@ -1,19 +1,36 @@
-"""Times `wiggleroom compare` on a CSV file of 50 columns, and on one ten times as long.
+"""Times `wiggleroom compare`, with df, beside the first release's, on CSV files of 50 columns.
 
-python benchmarks/large_tables.py [regression | classification] [ROWS...]
+python benchmarks/large_tables.py [diabetes] [regression-20000] [classification-200000] ...
 """
 
+import json
+import os
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import psutil
-from harness import linear_problem, print_machine, print_row
+from harness import earlier_release, linear_problem, print_machine, print_row
+
+CASES = [
+    "diabetes",
+    *(f"{task}-{n}" for task in ("regression", "classification") for n in (20_000, 200_000)),
+]
+
+
+class Run(NamedTuple):
+    """Time by the clock, the most that the command and its workers held together, and `selected_error`."""
+
+    seconds: float
+    gigabytes: float
+    error: float
 
 
 def write_table(path: Path, n: int, task: str) -> None:
@@ -29,34 +46,49 @@ def write_table(path: Path, n: int, task: str) -> None:
     table.to_csv(path, index=False)
 
 
-def run(path: Path) -> tuple[float, float]:
-    """Seconds by the clock, and the most megabytes that the command and its workers held together."""
-    command = [Path(sys.executable).with_name("wiggleroom"), "compare", path, "--target", "y"]
+def run(arguments: list[str], environment: Mapping[str, str]) -> Run:
+    command = [Path(sys.executable).with_name("wiggleroom"), "compare", *arguments, "--json"]
     start, peak = time.perf_counter(), 0
-    with subprocess.Popen(command, stdout=sys.stderr) as job:
-        while job.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                parent = psutil.Process(job.pid)
-                peak = max(peak, sum(p.memory_info().rss for p in [parent, *parent.children(recursive=True)]))
-            time.sleep(0.2)
-    if job.returncode:
-        raise SystemExit(job.returncode)
-    return time.perf_counter() - start, peak / 1e6
+    with tempfile.TemporaryFile() as output:
+        with subprocess.Popen(command, stdout=output, env=environment) as job:
+            while job.poll() is None:
+                with suppress(psutil.NoSuchProcess):
+                    family = [parent := psutil.Process(job.pid), *parent.children(recursive=True)]
+                    peak = max(peak, sum(each.memory_info().rss for each in family))
+                time.sleep(0.2)
+        if job.returncode:
+            raise SystemExit(job.returncode)
+        elapsed = time.perf_counter() - start
+        output.seek(0)
+        return Run(elapsed, peak / 1e9, json.load(output)["selected_error"])
 
 
-def main(task: str = "regression", *sizes: str) -> None:
-    print_machine()
-    print_row(["Task", "Rows", "Seconds", "Ratio", "Peak MB", "Ratio"], header=True)
-    first = None
-    for n in map(int, sizes or (20_000, 200_000)):
-        with tempfile.TemporaryDirectory() as folder:
-            write_table(path := Path(folder, "table.csv"), n, task)
-            elapsed, megabytes = run(path)
-        first = first or (elapsed, megabytes)
-        print_row(
-            [task, f"{n:,}", round(elapsed), elapsed / first[0], round(megabytes), megabytes / first[1]]
-        )
+def measure(case: str) -> list[object]:
+    with tempfile.TemporaryDirectory() as folder, earlier_release() as earlier:
+        if case == "diabetes":
+            arguments = ["--example", case]
+        else:
+            task, n = case.split("-")
+            write_table(path := Path(folder, "table.csv"), int(n), task)
+            arguments = [str(path), "--target", "y"]
+        for environment in (os.environ, earlier):  # So that neither is timed while Python compiles it.
+            run(["--example", "diabetes", "--models", "baseline,ridge"], environment)
+        ours, theirs = run(arguments, os.environ), run(arguments, earlier)
+    return [
+        case,
+        ours.seconds,
+        theirs.seconds,
+        theirs.seconds / ours.seconds,
+        ours.gigabytes,
+        theirs.gigabytes,
+        ours.error / theirs.error,
+    ]
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    print_machine()
+    print_row(
+        ["Table", "Ours, s", "Its, s", "Times faster", "Our GB", "Its GB", "Error over its"], header=True
+    )
+    for case in sys.argv[1:] or CASES:
+        print_row(measure(case))

@@ -1,6 +1,6 @@
 """Times the standard panel through `compare`, beside the same pipelines and grids under 10-fold GridSearchCV.
 
-python benchmarks/panel.py [diabetes] [tall] [wide]
+python benchmarks/panel.py [diabetes] [tall] [wide] [classes]
 """
 
 import sys
@@ -9,7 +9,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from harness import linear_problem, print_machine, print_row, seconds
-from sklearn.datasets import load_diabetes
+from sklearn.datasets import load_diabetes, make_classification
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
@@ -60,11 +60,24 @@ def measure_wide() -> list[object]:
     return ["frame, 100 x 20,000", theirs, ours, theirs / ours]
 
 
+def measure_classes(*, df: bool) -> list[object]:
+    """The whole panel on 1,000 x 10, with 5 classes and with 50."""
+
+    def time_with(n_classes: int) -> float:
+        X, y = make_classification(
+            1000, 10, n_informative=8, n_classes=n_classes, n_clusters_per_class=1, random_state=0
+        )
+        return seconds(lambda: compare(default_models(X, y, task="classification"), X, y, df=df))
+
+    few, many = time_with(5), time_with(50)
+    return [df, few, many, many / few]
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ConvergenceWarning)
     print_machine()
-    chosen = sys.argv[1:] or [*TABLES, "wide"]
-    if tables := [name for name in chosen if name != "wide"]:
+    chosen = sys.argv[1:] or [*TABLES, "wide", "classes"]
+    if tables := [name for name in chosen if name in TABLES]:
         print_row(
             ["Table", "Peer, s", "df=False, s", "Ratio (6 wanted)", "With df, s", "Ratio (1 wanted)"],
             header=True,
@@ -74,3 +87,7 @@ if __name__ == "__main__":
     if "wide" in chosen:
         print_row(["Table", "One cross_val_score, s", "Tuned ridge, s", "Ratio (1 wanted)"], header=True)
         print_row(measure_wide())
+    if "classes" in chosen:
+        print_row(["With df", "5 classes, s", "50 classes, s", "Ratio (at most 15 wanted)"], header=True)
+        for df in (False, True):
+            print_row(measure_classes(df=df))

@@ -5,23 +5,20 @@ benchmarks/results/selection and not done again, so delete ours after a change t
 """
 
 import argparse
-import os
 import subprocess
 import sys
-import tempfile
 import warnings
 from pathlib import Path
 from typing import NamedTuple
 
 import joblib
 import selection_runs
-from harness import print_machine
+from harness import earlier_release, print_machine
 from real_tables import TABLES, Table
 from selection_report import print_report
 from threadpoolctl import threadpool_limits
 
 RESULTS = Path(__file__).parent / "results" / "selection"
-EARLIER_COMMIT = "8fc8164"
 RUNS = ("catboost", "lightgbm", "skrub", "earlier", "ours", "flaml", "pinball", "poisson")
 ROWS_FOR_OTHER_LOSSES = 1000
 OTHER_LOSSES = {
@@ -59,15 +56,9 @@ def work(job: Job) -> None:
 
 
 def work_at_earlier_commit() -> None:
-    root = Path(__file__).parent.parent
-    with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(
-            ["git", "archive", "-o", f"{folder}/src.tar", EARLIER_COMMIT, "src"], cwd=root, check=True
-        )
-        subprocess.run(["tar", "xf", "src.tar"], cwd=folder, check=True)
-        script = "import selection as s; [s.work(job) for job in s.plan('earlier') if not job.path.exists()]"
-        environment = os.environ | {"PYTHONPATH": f"{folder}/src"}
-        subprocess.run([sys.executable, "-c", script], cwd=root / "benchmarks", env=environment, check=True)
+    script = "import selection as s; [s.work(job) for job in s.plan('earlier') if not job.path.exists()]"
+    with earlier_release() as environment:
+        subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent, env=environment, check=True)
 
 
 def main() -> None:
