@@ -28,6 +28,7 @@ from wiggleroom._families.steps import Learns
 from wiggleroom._methods.paths import fit_paths
 
 MAX_REFITTED_ROWS = 20  # Twice the cost of ten folds.
+MANY_ROWS = 5000  # From here on, folds are about as good, so "auto" refits no more rows than it has folds.
 
 _SERVES = {"auto": ("loo", "alo", "oob"), "loo": ("loo",), "alo": ("loo", "alo"), "oob": ("oob",)}
 
@@ -77,7 +78,7 @@ def score_by_shortcut(
     kinds = {str(result.formulas.shortcut) for result in served.values()}
     if not kinds <= set(_SERVES[method]) or ("oob" in kinds and len(kinds) > 1):
         return NoShortcut("no one shortcut serves every setting", {}, paths, total.n_fits)
-    most_rows = _most_refitted_rows([result.formulas for result in served.values()], setup.data.n)
+    most_rows = _most_refitted_rows([result.formulas for result in served.values()], setup)
     guards = {}
     for result in served.values():
         guards |= {
@@ -142,10 +143,11 @@ def _without_rows(paths: Paths) -> Paths:
     return {position: light[result] for position, result in paths.items()}
 
 
-def _most_refitted_rows(branches: Sequence[Formulas], n: int) -> int:
+def _most_refitted_rows(branches: Sequence[Formulas], setup: Setup) -> int:
     """For one setting. Folds would be for all branches, so one may use the refits that the others spare."""
+    most = setup.n_folds if setup.method == "auto" and setup.data.n >= MANY_ROWS else MAX_REFITTED_ROWS
     needed = sum(len(set().union(*formulas.suspects.values())) for formulas in branches)
-    return n if needed <= MAX_REFITTED_ROWS * len(branches) else MAX_REFITTED_ROWS
+    return setup.data.n if needed <= most * len(branches) else most
 
 
 def _leverage_guards(formulas: Formulas, most_rows: int) -> dict[int, Diagnostic]:
