@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.linear_model import QuantileRegressor
 from sklearn.metrics import mean_pinball_loss, mean_tweedie_deviance
 from sklearn.model_selection import TimeSeriesSplit
+from support import codes
 
 import wiggleroom as wr
 from wiggleroom._cli.main import main
@@ -141,3 +142,13 @@ def test_more_neighbors_than_the_first_fold_has_rows_are_explained_and_change_no
     )
     assert "a fit on 10 rows cannot give" in " ".join(str(whole).split())
     assert whole.selected_error.value == pytest.approx(trimmed.selected_error.value)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_spline_classifiers_reach_their_optimum_in_a_few_steps(n_classes):
+    X, amounts, _ = table(1500)
+    y = pd.qcut(amounts, n_classes, labels=False)
+    pipeline, grid = wr.default_models(X, y, task="classification")["splines"]
+    weakest = pipeline.set_params(model__C=max(grid["model__C"]))
+    assert "not-converged" not in codes(wr.assess(weakest, X, y).diagnostics)
+    assert weakest.fit(X, y)["model"].n_iter_.max() < 20

@@ -24,6 +24,7 @@ from wiggleroom._panel.tailoring import Recipe, Tailoring, rounded, spaced
 N_PENALTIES = 30
 N_COSTLY_PENALTIES = 10  # Where each one takes a fit of its own, or a Hessian over many classes.
 MANY_CLASSES = 10
+MAX_NEWTON_COLUMNS = 150  # Before splines make up to eight of each.
 MAX_QUANTILE_COLUMNS = 100  # Of a sparse design, quantile regression gets this many components.
 
 
@@ -58,9 +59,12 @@ def splines(suit: Tailoring, *, firm: bool = False) -> Recipe:
     """`firm` is for log y, where one wild curve through few rows becomes a huge prediction."""
     prepare = suit.prepare.splines()
     if suit.quantile is None:
-        return _quadratic_penalty(
+        recipe = _quadratic_penalty(
             suit, prepare, weakest=1e-4 if suit.data.n > 1000 else 0.02 if firm else 1e-3
         )
+        if suit.data.n_classes and _suits_newton(suit):
+            recipe.model.set_params(solver="newton-cholesky")
+        return recipe
     if suit.prepare.is_sparse:
         prepare = make_pipeline(prepare, TruncatedSVD(MAX_QUANTILE_COLUMNS, random_state=0))
     return _l1_quantile(suit, prepare, span=1e-4)
@@ -109,6 +113,12 @@ def _quadratic_penalty(suit: Tailoring, prepare: Model, *, weakest: float) -> Re
     return Recipe(
         prepare, LogisticRegression(max_iter=10_000), {"C": spaced(4 / strongest, 4 / weakest, count)}
     )
+
+
+def _suits_newton(suit: Tailoring) -> bool:
+    """A spline basis is so collinear that a gradient solver takes thousands of steps, or stops short."""
+    n_outputs = 1 if suit.data.n_classes == 2 else suit.data.n_classes
+    return not suit.prepare.is_sparse and suit.design.shape[1] * n_outputs <= MAX_NEWTON_COLUMNS
 
 
 def _count_penalties(suit: Tailoring) -> int:
