@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import KFold, LeaveOneOut, RepeatedKFold, TimeSeriesSplit, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
@@ -10,6 +11,7 @@ from sklearn.tree import DecisionTreeRegressor
 from support import classification_data, regression_data
 
 import wiggleroom as wr
+from wiggleroom._engine.outputs import predict_model
 
 X, Y = regression_data(40)
 XC, CODES = classification_data(40)
@@ -71,3 +73,21 @@ def test_a_method_that_keeps_none(method):
     assert (
         wr.assess(Ridge(), X, Y, method=method, n_resamples=5, noise_variance=1).held_out_predictions is None
     )
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize(
+    "model",
+    [
+        KNeighborsClassifier(4),
+        KNeighborsClassifier(4, weights="distance"),
+        HistGradientBoostingClassifier(max_iter=5),
+    ],
+)
+def test_classes_that_are_read_off_probabilities_are_the_models_own(model, n_classes):
+    X, codes = classification_data(n_classes=n_classes)
+    X, y = X.round(), np.array(["c", "a", "b"])[codes]
+    classes = np.unique(y)
+    found = predict_model(model.fit(X, y), X, classes, classes, ["output"])
+    assert (classes[found.values[0]] == model.predict(X)).all()
+    assert (found.proba[0] == model.predict_proba(X)).all()

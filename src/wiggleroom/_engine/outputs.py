@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline
 
 from wiggleroom._core.data import count_rows, own_frame
 from wiggleroom._core.fitting import last_step
@@ -35,6 +38,15 @@ def predict_model(
     needs: Collection[Need],
 ) -> Predictions:
     """What one fitted model, which saw the `known` labels, predicts in terms of `classes`."""
+    wants_proba = bool(set(needs) - {"values", "model"})
+    if (
+        classes is not None
+        and known is not None
+        and wants_proba
+        and "any" not in needs
+        and _calls_likeliest(model)
+    ):
+        return Predictions.from_proba(model.predict_proba(own_frame(X))[None]).among(known, classes)
     name, values = type(last_step(model)).__name__, np.asarray(model.predict(own_frame(X)))
     if values.size != (n := count_rows(X)):
         raise ValueError(f"{name}.predict gave shape {values.shape} for {n} rows; one value a row is needed.")
@@ -52,7 +64,7 @@ def predict_model(
             columns = columns[:, np.argsort(getattr(model, "classes_", known))]
         return columns[None]
 
-    proba = output("predict_proba") if set(needs) - {"values", "model"} else None
+    proba = output("predict_proba") if wants_proba else None
     scores = output("decision_function") if "any" in needs or ("ranking" in needs and proba is None) else None
     predictions = Predictions(codes[None], proba, scores).among(known, classes)
     require_outputs(predictions, needs, name)
@@ -67,3 +79,10 @@ def require_outputs(predictions: Predictions, needs: Collection[Need], name: str
         raise ValueError(
             f"AUC needs predict_proba, or a decision_function fitted on every class, and {name} gave neither."
         )
+
+
+def _calls_likeliest(model: Model) -> bool:
+    """Whether `predict` would repeat the slow work of `predict_proba`, and then give the likeliest class."""
+    if type(model) is Pipeline:
+        return _calls_likeliest(model[-1])
+    return type(model) in (HistGradientBoostingClassifier, KNeighborsClassifier)
