@@ -11,6 +11,9 @@ from sklearn.ensemble import (
 )
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
 from support import codes
@@ -160,3 +163,29 @@ def test_a_row_that_stopped_after_one_period_is_paired_with_a_standard_error():
     assert row[["difference", "difference_se"]].tolist() == pytest.approx(
         [gaps.mean(), gaps.std(ddof=1) / 10]
     )
+
+
+@pytest.mark.parametrize("kind", [KNeighborsRegressor, KNeighborsClassifier])
+def test_on_very_many_rows_a_df_takes_one_refit_beside_the_final_fit(kind):
+    sizes = []
+
+    class Unknown(kind):
+        def fit(self, X, y):
+            sizes.append(len(X))
+            return super().fit(X, y)
+
+    X, y = plane(50_000)
+    X, y = X[:, :1], y > 0 if kind is KNeighborsClassifier else y
+    row = wr.compare({"unknown": Unknown(4)}, X, y, method="holdout").table.loc["unknown"]
+    assert sizes.count(50_000) == 2
+    assert row["df"] == pytest.approx(50_000 / 4, abs=3 * row["df_se"]) and row["df_se"] < 0.05 * row["df"]
+
+
+@pytest.mark.parametrize(("n_unusual", "method"), [(3, "alo"), (12, "kfold")])
+def test_a_large_table_refits_no_more_rows_than_it_has_folds(n_unusual, method):
+    X, y = plane(5000)
+    X = np.c_[X, np.eye(5000, n_unusual)]
+    model = make_pipeline(StandardScaler(), Ridge())
+    error = wr.prediction_error(model, X, y)
+    assert error.method == method and error.n_fits <= 11
+    assert wr.prediction_error(model, X[:4000], y[:4000]).method == "alo"

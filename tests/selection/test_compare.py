@@ -219,6 +219,18 @@ def test_a_large_table_gets_one_holdout(monkeypatch):
     assert wr.compare({"linear": LinearRegression()}, X, Y).table["method"].tolist() == ["loo"]
 
 
+def test_on_a_large_table_only_the_best_setting_gets_a_costly_df(monkeypatch):
+    X, y = classification_data(3000, 30)
+    models = {"logistic": (LogisticRegression(), {"C": np.geomspace(1e-4, 10, 30)})}
+    whole = wr.compare(models, X, y, cv=2)
+    monkeypatch.setattr(tune, "LARGE_TABLE", 50)
+    monkeypatch.setattr(tune, "TRAINING_SAMPLE", 40)
+    large = wr.compare(models, X, y, cv=2)
+    assert whole.settings["df"].notna().all() and large.settings["df"].isna().all()
+    assert large.table["df"].item() == pytest.approx(whole.table["df"].item(), rel=1e-3)
+    assert large.table["df_se"].item() == 0
+
+
 @given(arrays(float, (4, 12), elements=st.floats(0, 10)))
 def test_the_correction_never_flatters_the_winner(losses):
     matrix = LossMatrix(losses=losses, columns=np.arange(12), weight=np.ones(12))

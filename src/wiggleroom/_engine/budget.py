@@ -14,6 +14,7 @@ FOLD_SHARE = 0.8  # Of the rows, in the fits that formulas on all rows are weigh
 # formula is worth, since a simulation may take hundreds and still has an error.
 LEAVE_ONE_OUT_WORTH = 20
 DF_WORTH = 500
+LARGE_PATH_WORTH = 8  # On a large table, the df of the settings that were not picked.
 UNASKED_SHARE = 0.15  # Of the fits of a plain search: what may go on df that nobody asked for.
 
 

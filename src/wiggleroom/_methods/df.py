@@ -17,21 +17,26 @@ from wiggleroom._engine.task import FitResult
 from wiggleroom._methods.noise import noise_of, smooth_mean
 from wiggleroom._methods.paths import fit_diagnostics, fit_paths, needs_audit
 from wiggleroom._methods.schemes import AddedNoise, DrawnLabels, LabelFlips, ReflectedNoise, Scheme
-from wiggleroom._methods.simulation import simulate
+from wiggleroom._methods.simulation import FinalFit, simulate
 
 PERTURBATION = 0.5  # Of the noise's standard deviation. A tiny step would miss the cost of a discrete search.
 MIN_MEMBERS, MEMBER_ROWS = 6, 30_000
 
 
 def estimate_df(
-    candidate: Candidate, setup: Setup, positions: Collection[int], paths: Paths
+    candidate: Candidate,
+    setup: Setup,
+    positions: Collection[int],
+    paths: Paths,
+    final_fit: FinalFit | None = None,
 ) -> Plan[dict[int, Estimate | Exception]]:
     """Each setting's df, or why it has none: by formula where there is one, and else by simulation."""
     exact = yield from df_by_formula(candidate, setup, positions, paths)
     rest = [position for position in positions if position not in exact]
     if not rest:
         return dict(exact)
-    return {**exact, **(yield from df_by_simulation(candidate, setup, rest, default_simulation(setup)))}
+    method = default_simulation(setup)
+    return {**exact, **(yield from df_by_simulation(candidate, setup, rest, method, final_fit=final_fit))}
 
 
 def default_simulation(setup: Setup) -> str:
@@ -42,13 +47,15 @@ def df_by_formula(
     candidate: Candidate, setup: Setup, positions: Collection[int], paths: Paths
 ) -> Plan[dict[int, Estimate]]:
     """Those of the settings that have one. Where a long path is rough or dear, each is fitted alone."""
-    branches = [branch for branch in candidate.branches_with_df if set(branch.positions) & set(positions)]
+    is_part = len(candidate) > len(positions)
+    dear = {position for position, path in paths.items() if is_part and path.formulas.price is not None}
+    branches = [each for each in candidate.branches_with_df if set(each.positions) & (set(positions) - dear)]
     paths = yield from fit_paths(candidate, setup, branches, paths, budget=Budget(DF_WORTH * len(positions)))
     described = {position: paths[position].formulas for position in positions if position in paths}
     rough = [
         position
         for position, formulas in described.items()
-        if formulas.df_is_rough or (formulas.price is not None and len(candidate) > len(positions))
+        if formulas.df_is_rough or (formulas.price is not None and is_part)
     ]
     alone = [branch for position in rough for branch in candidate.branches_for([position])]
     paths = {**paths, **(yield from fit_paths(candidate, setup, alone, {}))}
@@ -61,14 +68,20 @@ def df_by_formula(
 
 
 def df_by_simulation(
-    candidate: Candidate, setup: Setup, positions: Collection[int], method: str, center: Floats | None = None
+    candidate: Candidate,
+    setup: Setup,
+    positions: Collection[int],
+    method: str,
+    center: Floats | None = None,
+    final_fit: FinalFit | None = None,
 ) -> Plan[dict[int, Estimate | Exception]]:
     """`center` is the true mean of y, or the true probabilities, if known."""
     if setup.is_late and setup.criterion == "error" and setup.method not in ("gcv", "covariance"):
         raise OutOfTime
     scheme = yield from (once(_scheme, setup, method) if center is None else _scheme(setup, method, center))
-    candidate = _with_fewer_members(candidate, setup)
-    results = yield from simulate(candidate, setup, positions, scheme, method)
+    if (smaller := _with_fewer_members(candidate, setup)) is not None:
+        candidate, final_fit = smaller, None
+    results = yield from simulate(candidate, setup, positions, scheme, method, final_fit)
     failed = [position for position in positions if isinstance(results[position], Exception)]
     if (
         failed
@@ -93,12 +106,12 @@ def with_fit_diagnostics(
     return replace(df, diagnostics=merge(df.diagnostics, found))
 
 
-def _with_fewer_members(candidate: Candidate, setup: Setup) -> Candidate:
+def _with_fewer_members(candidate: Candidate, setup: Setup) -> Candidate | None:
     """A forest's df is the mean of its trees', and on many rows a few trees give that as well as all."""
     size = max(MIN_MEMBERS, MEMBER_ROWS // setup.data.n)
     if setup.n_resamples is None and all(branch.n_averaged > size for branch in candidate.branches):
         return candidate.averaging([size])
-    return candidate
+    return None
 
 
 def _scheme(setup: Setup, method: str, center: Floats | None = None) -> Plan[Scheme]:

@@ -57,6 +57,10 @@ class Scheme(ABC):
     def draw(self, rng: np.random.Generator) -> Draw: ...
 
     @abstractmethod
+    def undisturbed(self, data: Dataset) -> Draw:
+        """The real y, with the probe at its mean. It does not vary, so it adds nothing to a covariance."""
+
+    @abstractmethod
     def response(self, predictions: Predictions) -> Floats:
         """Settings x rows x outputs."""
 
@@ -72,6 +76,9 @@ class AddedNoise(Scheme):
         n = len(self.center)
         noise = rng.standard_normal(n) if self._residuals is None else rng.choice(self._residuals, n)
         return self._draw(self.center + self.spread * noise)
+
+    def undisturbed(self, data: Dataset) -> Draw:
+        return Draw(data.target, np.zeros((data.n, 1)), self._draw(data.target).echo)
 
     def response(self, predictions: Predictions) -> Floats:
         return (predictions.values * self.scale)[:, :, None]
@@ -101,6 +108,9 @@ class _Labels(Scheme):
     def __init__(self, data: Dataset) -> None:
         self._data, self._one_hot, self.aligned = data, np.eye(data.n_classes), data.n_classes == 2
         self.own, self.scale = np.full(data.n, data.n_classes - 1.0), np.ones(data.n)
+
+    def undisturbed(self, data: Dataset) -> Draw:
+        return Draw(data.target, np.zeros((data.n, data.n_classes)), self._one_hot[data.target])
 
     def response(self, predictions: Predictions) -> Floats:
         return self._one_hot[predictions.values] if predictions.proba is None else predictions.proba

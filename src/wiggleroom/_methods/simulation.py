@@ -1,7 +1,8 @@
 """Estimates a sum of covariances between fit and y by refits, until its standard error is small."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import linalg
@@ -12,18 +13,20 @@ from wiggleroom._core.results import Estimate, number_or_none
 from wiggleroom._core.types import Floats
 from wiggleroom._core.uncertainty import Uncertainty
 from wiggleroom._engine.candidate import Candidate
-from wiggleroom._engine.fits import predict_rows
-from wiggleroom._engine.scheduler import Plan, Rank, once, ready
+from wiggleroom._engine.fits import apply_model, predict_rows
+from wiggleroom._engine.scheduler import Plan, Rank, once, ready, together
 from wiggleroom._engine.setup import Setup
-from wiggleroom._engine.task import Task, fit_all
+from wiggleroom._engine.task import FitResult, Task, fit_all
 from wiggleroom._methods.schemes import Draw, Scheme
 
 RELATIVE_ERROR = 0.05
 ABSOLUTE_ERROR = 0.1
 MAX_CONTROL_COLUMNS = 500
 # From this many rows on: the first batch of draws, and the most. A large table averages over its own rows.
-MANY_ROWS = 5000
-DRAWS = ((50_000, 2, 8), (MANY_ROWS, 2, 40), (0, 8, 200))
+MANY_ROWS, VERY_MANY_ROWS = 5000, 50_000
+DRAWS = ((VERY_MANY_ROWS, 2, 8), (MANY_ROWS, 2, 40), (0, 8, 200))
+
+FinalFit = Callable[[], Plan[FitResult]]  # The one setting's fit to the real y, which is made anyway.
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,14 +114,30 @@ class Controls:
 
 
 def simulate(
-    candidate: Candidate, setup: Setup, positions: Collection[int], scheme: Scheme, method: str
+    candidate: Candidate,
+    setup: Setup,
+    positions: Collection[int],
+    scheme: Scheme,
+    method: str,
+    final_fit: FinalFit | None = None,
 ) -> Plan[dict[int, Estimate | Exception]]:
-    """All settings share their draws, so that their differences are steadier than their values."""
+    """All settings share their draws, so that their differences are steadier than their values.
+
+    On very many rows, `final_fit` stands in for one of the first two refits.
+    """
     controls, rng = (yield from once(_controls, setup, scheme)), np.random.default_rng([setup.seed, 1])
     wanted, most = next((first, most) for rows, first, most in DRAWS if setup.data.n >= rows)
     if setup.n_resamples is not None:
         wanted = most = setup.n_resamples
     count, running = 0, dict.fromkeys(positions, _Draws())
+    if final_fit is not None and setup.data.n >= VERY_MANY_ROWS and setup.n_resamples is None:
+        [position] = positions
+        running, response = yield from together(
+            _refit(candidate, setup, running, [scheme.draw(rng)], scheme, controls),
+            _response_of(final_fit, candidate, setup, position, scheme),
+        )
+        state = controls.add(running[position], scheme.undisturbed(setup.data), response)
+        count, running = 2, {position: state}
     results: dict[int, Estimate | Exception] = {}
     while running:
         for numbers in setup.in_rounds(range(count, wanted)):
@@ -161,8 +180,7 @@ def _refit(
 ) -> Plan[dict[int, _Draws]]:
     pairs = [(draw, branch) for draw in draws for branch in candidate.branches_for(before)]
     tasks = [Task(branch=branch, target=draw.target, needs=scheme.needs) for draw, branch in pairs]
-    rank = Rank.DF if setup.criterion == "error" and setup.method not in ("gcv", "covariance") else Rank.ERROR
-    results = yield from fit_all(predict_rows, tasks, setup, f"{candidate.name}: df", rank)
+    results = yield from fit_all(predict_rows, tasks, setup, f"{candidate.name}: df", _rank(setup))
     after = dict(before)
     for (draw, _), result in zip(pairs, results, strict=True):
         for position, failure in result.failures.items():
@@ -175,6 +193,20 @@ def _refit(
                 state, diagnostics=merge(state.diagnostics, result.diagnostics[position])
             )
     return after
+
+
+def _response_of(
+    final_fit: FinalFit, candidate: Candidate, setup: Setup, position: int, scheme: Scheme
+) -> Plan[Floats]:
+    predict = partial(apply_model, (yield from final_fit()).models[position])
+    tasks = [Task(branch=branch, needs=scheme.needs) for branch in candidate.branches_for([position])]
+    [result] = yield from fit_all(predict, tasks, setup, f"{candidate.name}: fitted values", _rank(setup))
+    assert result.predictions is not None
+    return scheme.response(result.predictions)[0]
+
+
+def _rank(setup: Setup) -> Rank:
+    return Rank.DF if setup.criterion == "error" and setup.method not in ("gcv", "covariance") else Rank.ERROR
 
 
 def _finish(value: float, error: float, method: str, n_fits: int, state: _Draws) -> Estimate | Exception:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -11,18 +12,20 @@ from numpy.typing import NDArray
 
 from wiggleroom._core.diagnostics import Diagnostic, first_of_each_code, merge
 from wiggleroom._core.loss_matrix import LossMatrix
+from wiggleroom._core.losses import Need
 from wiggleroom._core.results import Criteria, Estimate
 from wiggleroom._core.types import Floats, Ints, Model, Setting
-from wiggleroom._engine.budget import ONE_DF
+from wiggleroom._engine.budget import LARGE_PATH_WORTH, ONE_DF, Budget
 from wiggleroom._engine.candidate import Candidate
 from wiggleroom._engine.evaluation import Evaluation, Paths, formula_df
-from wiggleroom._engine.scheduler import OutOfTime, Plan, attempt, result_in_hand, together
+from wiggleroom._engine.scheduler import OutOfTime, Plan, attempt, once, result_in_hand, together
 from wiggleroom._engine.setup import Setup
 from wiggleroom._methods.criteria import criteria_of
 from wiggleroom._methods.df import estimate_df, with_fit_diagnostics
 from wiggleroom._methods.error import error_estimate, held_out_array, score_settings
 from wiggleroom._methods.paths import fit_diagnostics, fit_paths, refit
 from wiggleroom._methods.ranking_criterion import score_by_criterion
+from wiggleroom._methods.simulation import FinalFit
 from wiggleroom._methods.uncertainty import UNKNOWN_SHARE
 from wiggleroom._selection.picking import grid_edge_diagnostics, rank_order
 
@@ -92,8 +95,9 @@ def evaluate(
     """The settings' `errors`, if any, with the criterion that ranks; their free df; and the paths so far."""
     evaluation, paths = errors, {} if errors is None else errors.paths
     if with_formulas:
+        budget = ONE_DF if setup.data.n <= LARGE_TABLE else Budget(LARGE_PATH_WORTH)
         with suppress(OutOfTime):
-            paths = yield from fit_paths(candidate, setup, candidate.branches_with_df, paths, budget=ONE_DF)
+            paths = yield from fit_paths(candidate, setup, candidate.branches_with_df, paths, budget=budget)
     if setup.criterion != "error":
         judged = yield from score_by_criterion(candidate, setup, paths)
         evaluation, paths = judged if errors is None else _with_criterion(errors, judged), judged.paths
@@ -130,17 +134,12 @@ def tune(candidate: Candidate, setup: Setup, scoring: Plan[Evaluation], depth: D
     own_paths = {best: evaluation.paths[best]} if best in evaluation.paths else {}
     evaluation, loss = replace(evaluation, paths=own_paths), evaluation.losses[0]
     rows = None if depth == "criteria" else _training_sample(setup)
+    needs: tuple[Need, ...] = ("output",) if depth == "criteria" else ()
+    final_fit = partial(
+        once, partial(refit, candidate, setup, best, paths, losses=[loss], needs=needs, rows=rows)
+    )
     final, df = yield from together(
-        refit(
-            candidate,
-            setup,
-            best,
-            paths,
-            losses=[loss],
-            needs=("output",) if depth == "criteria" else (),
-            rows=rows,
-        ),
-        attempt(_df(candidate, setup, evaluation, best, paths, depth)),
+        final_fit(), attempt(_df(candidate, setup, evaluation, best, paths, depth, final_fit))
     )
     known_df = df.value if isinstance(df, Estimate) else settings_df[best]
     error, criteria, no_df = error_estimate(evaluation, best, candidate, setup, final, known_df), None, []
@@ -222,11 +221,17 @@ def _with_criterion(errors: Evaluation, judged: Evaluation) -> Evaluation:
 
 
 def _df(
-    candidate: Candidate, setup: Setup, evaluation: Evaluation, best: int, paths: Paths, depth: Depth
+    candidate: Candidate,
+    setup: Setup,
+    evaluation: Evaluation,
+    best: int,
+    paths: Paths,
+    depth: Depth,
+    final_fit: FinalFit,
 ) -> Plan[Estimate | None]:
     if best in evaluation.df or depth == "error":
         return evaluation.df.get(best)
-    df = (yield from estimate_df(candidate, setup, [best], paths))[best]
+    df = (yield from estimate_df(candidate, setup, [best], paths, final_fit))[best]
     if isinstance(df, Exception):
         raise df
     return df
