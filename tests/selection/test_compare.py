@@ -221,6 +221,7 @@ def test_a_large_table_gets_one_holdout(monkeypatch):
 
 def test_on_a_large_table_only_the_best_setting_gets_a_costly_df(monkeypatch):
     X, y = classification_data(3000, 30)
+    monkeypatch.setattr(tune, "LARGE_PATH_WORTH", 1)
     models = {"logistic": (LogisticRegression(), {"C": np.geomspace(1e-4, 10, 30)})}
     whole = wr.compare(models, X, y, cv=2)
     monkeypatch.setattr(tune, "LARGE_TABLE", 50)
