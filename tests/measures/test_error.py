@@ -30,7 +30,11 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from support import classification_data, codes, refit_left_out, regression_data
 
 import wiggleroom as wr
+from wiggleroom._core.data import check_data
+from wiggleroom._core.predictions import Predictions
 from wiggleroom._core.versions import SKLEARN
+from wiggleroom._methods.bootstrap import _no_information
+from wiggleroom._selection.scoring import loss_for_scorer
 
 X, Y = regression_data(60)
 
@@ -333,3 +337,11 @@ def test_results_print_their_method_and_doubts():
     assert "(loo, exact, 1 fit)" in repr(found) and "[influential-row]" in repr(found.error)
     assert "<table>" in found._repr_html_()
     assert float(found.df) == found.df.value
+
+
+def test_the_no_information_precision_is_the_share_of_a_class_however_seldom_it_is_called():
+    X, y = classification_data(1000)
+    data = check_data(X, y, classify=True)
+    calls = Predictions((np.arange(1000) < 3).astype(np.intp)[None])
+    loss = loss_for_scorer("precision", data, y, has_cv=False)
+    assert _no_information(loss, calls, data) == pytest.approx(1 - y.mean())

@@ -115,9 +115,11 @@ def _on_all_pairings(loss: BaseLoss, fit: Predictions, data: Dataset) -> float:
     """For a loss that has no value per row. Evenly spread predictions and responses stand for all."""
     predicted = _spread_rows(fit.values[0], MAX_PAIRED_PREDICTIONS)
     observed = _spread_rows(data.target, MAX_PAIRINGS)
-    if data.n_classes:  # However rare a class is, an area under a curve needs it.
-        rare = np.setdiff1d(data.target, data.target[observed])
-        observed = np.append(observed, np.unique(data.target, return_index=True)[1][rare])
+    if data.n_classes:  # However rare a class is, a precision or an area under a curve needs it.
+        predicted, observed = (
+            _with_every_class(predicted, fit.values[0]),
+            _with_every_class(observed, data.target),
+        )
     rows, truth = np.repeat(predicted, len(observed)), Truth.of(data, np.tile(observed, len(predicted)))
     if data.weight is not None:
         truth = replace(truth, weight=truth.weight_or_ones * data.weight[rows])
@@ -128,6 +130,11 @@ def _spread_rows(values: Floats, most: int) -> Ints:
     """At most this many rows, at evenly spaced ranks of `values`."""
     step = -(-len(values) // most)
     return np.argsort(values, kind="stable")[step // 2 :: step]
+
+
+def _with_every_class(rows: Ints, codes: Ints) -> Ints:
+    present, first_rows = np.unique(codes, return_index=True)
+    return np.append(rows, first_rows[~np.isin(present, codes[rows])])
 
 
 def _memorizes(training: Floats, left_out: Floats, loss: BaseLoss) -> Mask:
