@@ -3,6 +3,7 @@ import time
 import tracemalloc
 import weakref
 from collections import Counter
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from sklearn.tree import DecisionTreeRegressor
 from support import codes, regression_data
 
 import wiggleroom as wr
-from wiggleroom._engine import scheduler, setup
+from wiggleroom._engine import scheduler, setup, steps
 
 X, Y = regression_data(40)
 FITS = Counter()
@@ -61,6 +62,25 @@ def test_shared_steps_are_fitted_once_a_fold_and_once_on_all_rows():
     comparison = wr.compare(models, X, Y, cv=4, df=False)
     assert FITS == {1: 5, 2: 5}
     assert comparison.models["ridge"][0] is not comparison.models["svr"][0]
+
+
+def test_a_bulky_output_is_made_again_with_the_same_results(monkeypatch):
+    models = {"svr": (make_pipeline(Counted(), SVR()), {"svr__kernel": ["rbf", "linear"]})}
+    shared = wr.compare(models, X, Y, cv=4, df=False)
+    assert FITS.pop(1) == 4 + 1
+    monkeypatch.setattr(steps, "BULKY_BYTES", 0)
+    again = wr.compare(models, X, Y, cv=4, df=False)
+    assert FITS[1] == 2 * 4 + 1
+    pd.testing.assert_frame_equal(again.settings, shared.settings)
+
+
+def test_the_picked_settings_df_takes_no_second_path(monkeypatch):
+    monkeypatch.setattr(steps, "BULKY_BYTES", 0)  # So that each task fits the step.
+    models = {"ridge": (make_pipeline(StandardScaler(), Ridge()), {"ridge__alpha": [1e6, 1e4, 1]})}
+    with patch.object(StandardScaler, "fit", autospec=True, side_effect=StandardScaler.fit) as fit:
+        result = wr.compare(models, X, Y, cv=4)
+    assert result.models["ridge"][-1].alpha == 1
+    assert fit.call_count == 4 + 2  # The folds, the path on all rows, and the final fit.
 
 
 def test_a_model_that_overwrites_its_input_spoils_nothing_shared():

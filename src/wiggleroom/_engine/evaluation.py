@@ -43,7 +43,7 @@ class Evaluation:
     matrices
         One for each of `losses`. The first decides; the others are along for the ride.
     predictions
-        Held-out predictions for all rows, of which only `predicted` hold any. None if the method has none.
+        Held-out predictions for the rows that `predicted` marks. None if the method has none.
     criterion
         Under a criterion, its values by its name, NaN where withheld; for "srm" also the ``"capacity"``
         and the ``"training_error"`` that the bound starts from.

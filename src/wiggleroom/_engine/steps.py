@@ -25,6 +25,9 @@ from wiggleroom._core.types import Features, Model
 from wiggleroom._families.pipelines import fit_step
 
 MAX_KEPT_BYTES = 150_000_000  # Beside the steps that the latest task used.
+# A dense output this large, such as a spline basis, is quick to make again. joblib takes a worker that keeps
+# 300 MB between tasks for a leak, and replaces it.
+BULKY_BYTES = 200_000_000
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,7 @@ class _Entry:
     lock: threading.Lock = field(default_factory=threading.Lock)
     fitted: FittedSteps | None = None
     n_bytes: int = 0
+    is_bulky: bool = False
 
 
 _lock = threading.Lock()
@@ -96,6 +100,13 @@ def forget_steps(call: str) -> None:
             del _entries[key]
 
 
+def forget_bulky_steps() -> None:
+    """Free the outputs that are too large to keep until the next task."""
+    with _lock:
+        for key in [key for key, entry in _entries.items() if entry.is_bulky]:
+            del _entries[key]
+
+
 def _fetch(steps: Sequence[Model], keys: Sequence[bytes], data: Dataset, sample: SampleKey) -> FittedSteps:
     if not steps:
         return FittedSteps((), data.X)
@@ -108,6 +119,7 @@ def _fetch(steps: Sequence[Model], keys: Sequence[bytes], data: Dataset, sample:
             with solver_diagnostics() as found:
                 X = fit_step(step, replace(data, X=deepcopy(before.X) if before.steps else before.X))
             entry.n_bytes = 2 * _count_bytes(X)  # It will hold what it makes of other rows too.
+            entry.is_bulky = not sparse.issparse(X) and _count_bytes(X) > BULKY_BYTES
             entry.fitted = FittedSteps((*before.steps, step), X, merge(before.diagnostics, found))
         return entry.fitted
 

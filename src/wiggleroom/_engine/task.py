@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from numpy.typing import NDArray
@@ -17,7 +18,7 @@ from wiggleroom._engine.budget import UNLIMITED, Budget
 from wiggleroom._engine.candidate import Branch
 from wiggleroom._engine.scheduler import Plan, Rank
 from wiggleroom._engine.setup import Setup
-from wiggleroom._engine.steps import SampleKey
+from wiggleroom._engine.steps import SampleKey, forget_bulky_steps
 from wiggleroom._families.base import Shortcut
 from wiggleroom._families.steps import Learns
 from wiggleroom._parallel.jobs import Job
@@ -164,9 +165,10 @@ def fit_all(
 ) -> Plan[list[FitResult]]:
     """Have the workers call `function` for each task, and return the results in order."""
     cells = setup.data.n * max(count_columns(setup.data.X), 1)
+    run = partial(_run, function)
     jobs = [
         Job(
-            function,
+            run,
             setup.data,
             replace(task, sample=_sample_key(task, setup)),
             label,
@@ -176,6 +178,13 @@ def fit_all(
         for task in tasks
     ]
     return (yield jobs)
+
+
+def _run(function: Callable[[Dataset, Task], FitResult], data: Dataset, task: Task) -> FitResult:
+    try:
+        return function(data, task)
+    finally:
+        forget_bulky_steps()
 
 
 def _sample_key(task: Task, setup: Setup) -> SampleKey:

@@ -70,7 +70,7 @@ def calibrate_held_out(candidate: Candidate, setup: Setup) -> Plan[Calibration]:
     matrix = evaluation.matrices[0]
     assert evaluation.predictions is not None
     return calibration_of(
-        evaluation.predictions.outputs[0, matrix.columns],
+        evaluation.predictions.outputs[0],
         setup.data.target[matrix.columns],
         matrix.weight,
         matrix.units,

@@ -114,8 +114,8 @@ def held_out_array(evaluation: Evaluation, position: int, setup: Setup) -> NDArr
         return None
     rows = np.flatnonzero(evaluation.predicted)
     if predictions.proba is not None and not np.isnan(predictions.proba[position]).all():
-        return setup.by_input_row(predictions.proba[position, rows], rows)
-    values = predictions.values[position, rows]
+        return setup.by_input_row(predictions.proba[position], rows)
+    values = predictions.values[position]
     if classes is None:
         return setup.by_input_row(values, rows)
     labels = classes[values]

@@ -82,17 +82,18 @@ def pool_folds(
     total, by_fold = summed(result for _, result in scored), _by_fold(scored, n_settings, data, losses, folds)
     counts = np.bincount(np.concatenate([fold.test for fold in folds]), minlength=data.n)
     rows, ordered = np.flatnonzero(counts), is_ordered(folds, data.n)
-    served = [(folds[number].test, result) for number, result in scored if result.served]
+    places = np.cumsum(counts > 0) - 1  # Among the scored rows, which may be a small share of all.
+    served = [(places[folds[number].test], result) for number, result in scored if result.served]
     matrices = []
     for which, loss in enumerate(losses):
         if not loss.per_row:
             matrices.append(LossMatrix.of_folds(by_fold.test[which], overlap=max(1.0, counts.sum() / data.n)))
             continue
         means = _row_means(
-            ((test, each.served, each.losses[which]) for test, each in served), n_settings, counts
+            ((test, each.served, each.losses[which]) for test, each in served), n_settings, counts[rows]
         )
         means[list(total.failures)] = np.nan
-        matrix = LossMatrix.of_rows(means if len(rows) == data.n else means[:, rows], data, rows)
+        matrix = LossMatrix.of_rows(means, data, rows)
         if ordered and len(folds) > 1:
             matrix = replace(matrix, units=fold_of_each_row(folds, data.n)[rows])
         matrices.append(matrix)
@@ -103,7 +104,7 @@ def pool_folds(
         matrices=matrices,
         exact=method == "loo",
         n_fits=total.n_fits,
-        predictions=_held_out(served, n_settings, data, counts),
+        predictions=_held_out(served, n_settings, data, counts[rows]),
         predicted=counts > 0,
         by_fold=by_fold,
         failures=total.failures,
@@ -180,8 +181,8 @@ def _row_means(
         else:
             np.add.at(sums, where, values)
             np.add.at(found, where, 1)
-    sums[(found < counts) | (counts == 0)] = np.nan
-    sums /= np.maximum(counts, 1).reshape(-1, *(1 for _ in shape))
+    sums[found < counts] = np.nan
+    sums /= counts.reshape(-1, *(1 for _ in shape))
     return sums
 
 
@@ -194,7 +195,7 @@ def _held_out(
         return Predictions(
             _row_means(((rows, positions, fit.values) for rows, positions, fit in parts), n_settings, counts)
         )
-    codes = np.zeros((n_settings, data.n), dtype=np.intp)
+    codes = np.zeros((n_settings, len(counts)), dtype=np.intp)
     for rows, positions, fit in parts:
         codes[np.ix_(np.array(positions), rows)] = fit.values
     with_proba = [(rows, positions, fit.proba) for rows, positions, fit in parts if fit.proba is not None]

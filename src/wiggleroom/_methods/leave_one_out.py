@@ -116,7 +116,7 @@ def score_by_shortcut(
         ],
         exact=kinds == {"loo"},
         n_fits=total.n_fits,
-        predictions=predictions,
+        predictions=predictions if len(rows) == setup.data.n else predictions[:, rows],
         predicted=np.isin(np.arange(setup.data.n), rows),
         paths=paths,
         failures=total.failures,

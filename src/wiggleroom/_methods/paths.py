@@ -38,7 +38,8 @@ def fit_paths(
     """`known`, with those of the branches' paths that it lacks. With losses, they also leave rows out."""
 
     def is_due(branch: Branch) -> bool:
-        if (found := known.get(branch.positions[0])) is None:
+        # A plan that has picked a setting keeps the path under that one's position alone.
+        if (found := next((known[each] for each in branch.positions if each in known), None)) is None:
             return True
         return found.formulas.price is not None and found.formulas.price <= budget.n_fits(branch)
 

@@ -65,7 +65,7 @@ def _pool(evaluation: Evaluation, metrics: Sequence[Metric], setup: Setup) -> Ev
         if metric.pooled is None:
             matrices.append(matrix)
             continue
-        values = metric.pooled(evaluation.predictions[:, rows], Truth.of(setup.data, rows))
+        values = metric.pooled(evaluation.predictions, Truth.of(setup.data, rows))
         values[np.isnan(matrix.means)] = np.nan
         matrices.append(replace(matrix, losses=values))
         if metric.pooled.proxy is ZERO_ONE and evaluation.method != "oob":

@@ -123,7 +123,8 @@ def tune(candidate: Candidate, setup: Setup, scoring: Plan[Evaluation], depth: D
         evaluation = _with_criterion(errors, evaluation)
     held_out, held_out_classes = held_out_array(evaluation, best, setup), None
     if evaluation.predictions is not None and setup.data.n_classes:
-        held_out_classes = evaluation.predictions.values[best].astype(np.intp)
+        held_out_classes = np.zeros(setup.data.n, dtype=np.intp)
+        held_out_classes[evaluation.predicted] = evaluation.predictions.values[best]
     evaluation = replace(evaluation, predictions=None)
     del errors  # It holds every setting's predictions, and this plan may wait long for its last fits.
     yield from result_in_hand()
@@ -231,6 +232,8 @@ def _df(
 ) -> Plan[Estimate | None]:
     if best in evaluation.df or depth == "error":
         return evaluation.df.get(best)
+    if setup.data.n > LARGE_TABLE and candidate.branch_of(best) in candidate.branches_with_df:
+        yield from final_fit()  # Each holds a few copies of the prepared columns, so they take turns.
     df = (yield from estimate_df(candidate, setup, [best], paths, final_fit))[best]
     if isinstance(df, Exception):
         raise df
