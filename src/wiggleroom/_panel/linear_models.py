@@ -83,7 +83,8 @@ def lasso(suit: Tailoring) -> Recipe:
     span = 1e-2 if n <= 2 * p else 1e-3 if n <= 20 * p else 1e-4
     if not data.n_classes:
         grid = {"alpha": spaced(emptying, emptying * span, N_PENALTIES)}
-        return Recipe(prepare, Lasso(max_iter=20_000), grid)
+        # On a tall table, a pass over the Gram matrix costs next to nothing beside one over the rows.
+        return Recipe(prepare, Lasso(max_iter=20_000, precompute=bool(suit.is_large and n > 20 * p)), grid)
     span = max(span, 5e-3 if data.n_classes > MANY_CLASSES else 1e-3)
     least = 1 / (n * suit.mean_weight * emptying)
     model = LogisticRegression(**l1_options(1), solver="saga", max_iter=5000)
