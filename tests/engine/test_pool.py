@@ -69,6 +69,10 @@ def test_a_bulky_output_is_made_again_with_the_same_results(monkeypatch):
     shared = wr.compare(models, X, Y, cv=4, df=False)
     assert FITS.pop(1) == 4 + 1
     monkeypatch.setattr(steps, "BULKY_BYTES", 0)
+    monkeypatch.setattr(steps, "QUICK_BYTES_A_SECOND", np.inf)
+    wr.compare(models, X, Y, cv=4, df=False)
+    assert FITS.pop(1) == 4 + 1  # What is slow to make is kept.
+    monkeypatch.setattr(steps, "QUICK_BYTES_A_SECOND", 0)
     again = wr.compare(models, X, Y, cv=4, df=False)
     assert FITS[1] == 2 * 4 + 1
     pd.testing.assert_frame_equal(again.settings, shared.settings)
@@ -76,6 +80,7 @@ def test_a_bulky_output_is_made_again_with_the_same_results(monkeypatch):
 
 def test_the_picked_settings_df_takes_no_second_path(monkeypatch):
     monkeypatch.setattr(steps, "BULKY_BYTES", 0)  # So that each task fits the step.
+    monkeypatch.setattr(steps, "QUICK_BYTES_A_SECOND", 0)
     models = {"ridge": (make_pipeline(StandardScaler(), Ridge()), {"ridge__alpha": [1e6, 1e4, 1]})}
     with patch.object(StandardScaler, "fit", autospec=True, side_effect=StandardScaler.fit) as fit:
         result = wr.compare(models, X, Y, cv=4)

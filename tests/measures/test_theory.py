@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.dummy import DummyRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, Ridge
+from sklearn.model_selection import TimeSeriesSplit
 from sklearn.tree import DecisionTreeRegressor
 from support import classification_data, refit_left_out, regression_data
 
@@ -83,6 +84,21 @@ def test_a_comparison_is_drawn_against_them_too():
     display = ComplexityDisplay.from_comparison(result, Figure().subplots(), x="random_x")
     expected = at_new_x(Ridge(0.1), X, y, noise_variance=result.table["error"].min())
     assert display.complexity[0] == pytest.approx(expected.value)
+
+
+@pytest.mark.parametrize(("n", "cv"), [(100_001, None), (200, TimeSeriesSplit(3))])
+def test_errors_on_different_rows_give_no_df_at_new_x(n, cv):
+    result = wr.compare({"ridge": Ridge()}, *regression_data(n), cv=cv)
+    with pytest.raises(ValueError, match="on the same rows"):
+        ComplexityDisplay.from_comparison(result, Figure().subplots(), x="random_x")
+
+
+def test_a_model_that_stopped_gets_no_df_at_new_x():
+    models = {"ridge": Ridge(), "stump": DecisionTreeRegressor(max_depth=1)}
+    result = wr.compare(models, *regression_data(1000), df=False)
+    assert "stopped" in [each.code for each in result.table["diagnostics"]["stump"]]
+    display = ComplexityDisplay.from_comparison(result, Figure().subplots(), x="random_x")
+    assert np.isfinite(display.complexity).tolist() == [True, False]
 
 
 def test_least_squares_has_no_bias_and_a_variance_of_its_size():

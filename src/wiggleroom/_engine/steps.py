@@ -6,6 +6,7 @@ Each process keeps its own fitted steps, since their output may be far larger th
 import hashlib
 import io
 import threading
+import time
 from collections.abc import Hashable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -25,9 +26,10 @@ from wiggleroom._core.types import Features, Model
 from wiggleroom._families.pipelines import fit_step
 
 MAX_KEPT_BYTES = 150_000_000  # Beside the steps that the latest task used.
-# A dense output this large, such as a spline basis, is quick to make again. joblib takes a worker that keeps
-# 300 MB between tasks for a leak, and replaces it.
+# An output this large is not kept if it is quick to make again, as a spline basis is. joblib takes a worker
+# that keeps 300 MB between tasks for a leak, and replaces it.
 BULKY_BYTES = 200_000_000
+QUICK_BYTES_A_SECOND = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -116,10 +118,12 @@ def _fetch(steps: Sequence[Model], keys: Sequence[bytes], data: Dataset, sample:
     with entry.lock:
         if entry.fitted is None:
             before, step = _fetch(steps[:-1], keys[:-1], data, sample), clone(steps[-1])
+            start = time.perf_counter()
             with solver_diagnostics() as found:
                 X = fit_step(step, replace(data, X=deepcopy(before.X) if before.steps else before.X))
-            entry.n_bytes = 2 * _count_bytes(X)  # It will hold what it makes of other rows too.
-            entry.is_bulky = not sparse.issparse(X) and _count_bytes(X) > BULKY_BYTES
+            n_bytes, seconds = _count_bytes(X), time.perf_counter() - start
+            entry.n_bytes = 2 * n_bytes  # It will hold what it makes of other rows too.
+            entry.is_bulky = n_bytes > max(BULKY_BYTES, QUICK_BYTES_A_SECOND * seconds)
             entry.fitted = FittedSteps((*before.steps, step), X, merge(before.diagnostics, found))
         return entry.fitted
 

@@ -21,7 +21,9 @@ from wiggleroom._selection.comparison import Comparison
 from wiggleroom._selection.scoring import Metric, metric_for, name_scorers
 from wiggleroom._selection.search import Search
 from wiggleroom._selection.search_run import SearchRun
+from wiggleroom._selection.tune import LARGE_TABLE
 
+NEARLY_ALL = 0.99  # A forest may leave a few rows in every bag.
 X_TITLES = {"df": "Degrees of freedom (df)", "random_x": "Degrees of freedom at new x"}
 
 
@@ -163,9 +165,23 @@ def _df_at_new_x_of_table(comparison: Comparison) -> Floats:
     if comparison.loss != SQUARED.name:
         raise ValueError(f"x='random_x' needs the squared loss; the comparison used {comparison.loss!r}.")
     table = comparison.table
-    gaps = (table["error"] - table["training_error"]).to_numpy(float)
+    is_paired = np.array([_has_errors_on_same_rows(comparison, name) for name in table.index])
+    if not is_paired.any():
+        raise ValueError(
+            "x='random_x' needs training and test errors on the same rows, and this comparison scored only "
+            "some of its rows. Use from_estimator, or degrees_of_freedom(method='random_x')."
+        )
+    gaps = np.where(is_paired, (table["error"] - table["training_error"]).to_numpy(float), np.nan)
     with np.errstate(divide="ignore", invalid="ignore"):
         return matching_size(gaps / table["error"].min(), comparison.n_rows)
+
+
+def _has_errors_on_same_rows(comparison: Comparison, name: str) -> bool:
+    """Otherwise the gap between them is mostly the luck of the rows, which the df would multiply by n/2."""
+    if name not in comparison.models or comparison.n_rows > LARGE_TABLE:
+        return False
+    held_out = (comparison.held_out_predictions or {}).get(name)
+    return held_out is None or np.isfinite(held_out).sum() >= NEARLY_ALL * comparison.n_rows
 
 
 def _bounded(classify: bool) -> str:
