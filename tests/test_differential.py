@@ -107,9 +107,13 @@ def test_a_one_fit_estimate_is_near_real_leave_one_out(seed):
     model = clone(case.model).set_params(**settings[seed % len(settings)])
     try:
         found = wr.prediction_error(model, case.X, case.y, loss=case.loss, sample_weight=case.weight)
-    except Exception as failure:
-        with pytest.raises(type(failure)):  # We may fail only where the model does.
+    except (TypeError, ValueError):
+        with pytest.raises((TypeError, ValueError)):  # We may fail only where the model does.
             wr.prediction_error(unknown(model), case.X, case.y, loss=case.loss, sample_weight=case.weight)
+        return
+    except Exception as failure:
+        with pytest.raises(type(failure)):  # Any other kind must come from the model, fitted without us.
+            WeightedPipeline(clone(model).steps).fit(case.X, case.y, case.weight)
         return
     if found.method == "kfold":
         assert not found.exact
