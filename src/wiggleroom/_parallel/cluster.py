@@ -59,18 +59,23 @@ class Cluster:
             arrived: list[tuple[Job, Reply]] = []
             for future in finished:
                 jobs, worker = running.pop(future)
-                idle.append(worker)
-                arrived += zip(jobs, pickle.loads(self._fetch(future)), strict=True)
+                if (replies := self._fetch(future, worker)) is None:
+                    backlog.add(jobs)
+                    idle.append(self.threads(1)[0])
+                else:
+                    arrived += zip(jobs, pickle.loads(replies), strict=True)
+                    idle.append(worker)
             yield arrived
 
-    def _fetch(self, future: Any) -> bytes:
-        """A finished task may yet be lost with its worker, and then wait for another."""
+    def _fetch(self, future: Any, worker: str) -> bytes | None:
+        """None if the finished task was lost with its worker, and no other has taken it up."""
         seconds = RESTART_SECONDS
         while True:
             try:
                 return future.result(timeout=seconds)
             except TimeoutError:
-                self._wait_for_workers(RESTART_SECONDS)
+                if worker not in self._wait_for_workers(RESTART_SECONDS):
+                    return None
                 seconds *= 2
 
     def threads(self, n_jobs: int) -> list[str]:
