@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ import wiggleroom as wr
 from wiggleroom._cli import connection
 from wiggleroom._cli.main import main
 from wiggleroom._parallel import cluster as our_cluster
+from wiggleroom._parallel.cluster import Cluster
 from wiggleroom._parallel.jobs import WorkerFailure
 from wiggleroom._parallel.runner import Runner
 
@@ -155,6 +157,19 @@ def test_a_run_survives_losing_a_worker_while_the_other_is_paused():
 
         threading.Timer(0.5, cluster.sync, [lose_one]).start()
         assert Runner().map(lambda _, task: time.sleep(0.2) or task, 0, range(12), "") == list(range(12))
+
+
+def test_a_finished_task_that_is_lost_with_its_worker_runs_again(client, monkeypatch):
+    fetch, calls = Cluster._fetch, []
+
+    def lose_the_first(self, future, worker):
+        calls.append(worker)
+        if len(calls) > 1:
+            return fetch(self, future, worker)
+        return fetch(self, Mock(**{"result.side_effect": TimeoutError}), "a worker that is gone")
+
+    monkeypatch.setattr(Cluster, "_fetch", lose_the_first)
+    assert Runner().map(np.take, np.arange(100), range(8), "") == list(range(8))
 
 
 def test_a_model_that_workers_cannot_import_ends_the_run(client, tmp_path, monkeypatch):
